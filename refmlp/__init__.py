@@ -1,0 +1,44 @@
+"""A multi-layer perceptron in pure Python whose every bit is specified."""
+
+from .engine.network import Mlp
+from .errors import (
+    DivergenceError,
+    FloatEnvironmentError,
+    FormatError,
+    NotFiniteError,
+    TableError,
+)
+from .regressor.api import MlpFit, mlp_fit, mlp_mse, mlp_predict, mlp_train
+from .regressor.config import MlpCfg, mlp_cfg_default
+from .regressor.files import minmax_load, minmax_save, mlp_load, mlp_save
+from .regressor.initial import mlp_new
+from .regressor.scaler import MinMax, minmax_apply, minmax_fit
+from .regressor.training import Epoch, MlpTrain
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DivergenceError",
+    "Epoch",
+    "FloatEnvironmentError",
+    "FormatError",
+    "MinMax",
+    "Mlp",
+    "MlpCfg",
+    "MlpFit",
+    "MlpTrain",
+    "NotFiniteError",
+    "TableError",
+    "minmax_apply",
+    "minmax_fit",
+    "minmax_load",
+    "minmax_save",
+    "mlp_cfg_default",
+    "mlp_fit",
+    "mlp_load",
+    "mlp_mse",
+    "mlp_new",
+    "mlp_predict",
+    "mlp_save",
+    "mlp_train",
+]

@@ -1,0 +1,127 @@
+"""Checks at the door: public functions convert their arguments here, once."""
+
+from __future__ import annotations
+
+import operator
+import reprlib
+from array import array
+from collections.abc import Collection, Iterable, Mapping, Set
+from math import isfinite
+from typing import Any, TypeVar
+
+from .numerics.bits import INT64_MAX, INT64_MIN, Buffer
+
+T = TypeVar("T")
+
+
+def show(value: object) -> str:
+    """A value as a message quotes it: short, and on one line."""
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge integer"
+    if isinstance(value, str):
+        return repr(value if len(value) <= 60 else value[:57] + "...")
+    return reprlib.repr(value)
+
+
+def show_all(values: Collection[object], most: int = 12) -> str:
+    shown = [show(value) for value, _ in zip(values, range(most))]
+    return ", ".join(shown) + (", ..." if len(values) > most else "")
+
+
+def integer(name: str, value: Any, low: int = INT64_MIN, high: int = INT64_MAX) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {show(value)}")
+    result = int(operator.index(value))
+    if result < low:
+        raise ValueError(f"{name} must be at least {low}, not {show(result)}")
+    if result > high:
+        raise ValueError(f"{name} must be at most {high}, not {show(result)}")
+    return result
+
+
+def number(name: str, value: Any) -> float:
+    """Any real number, Decimal and NumPy's included, as a finite float. Text is not a number."""
+    try:
+        result: float = array("d", [value])[0]
+    except TypeError:
+        raise TypeError(f"{name} must be a number, not {show(value)}") from None
+    except (OverflowError, ValueError):
+        result = float("inf")
+    if not isfinite(result):
+        raise ValueError(f"{name} must be finite, not {show(value)}")
+    return result
+
+
+def positive(name: str, value: Any) -> float:
+    result = number(name, value)
+    if result <= 0.0:
+        raise ValueError(f"{name} must be above 0, not {result}")
+    return result
+
+
+def not_negative(name: str, value: Any) -> float:
+    result = number(name, value)
+    if result < 0.0:
+        raise ValueError(f"{name} must be at least 0, not {result}")
+    return result
+
+
+def share(name: str, value: Any) -> float:
+    result = number(name, value)
+    if not 0.0 <= result < 1.0:
+        raise ValueError(f"{name} must be at least 0 and below 1, not {result}")
+    return result
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {show(value)}")
+    return value
+
+
+def choice(name: str, value: Any, options: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {show_all(options)}, not {show(value)}")
+    return value
+
+
+def instance(name: str, value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def sequence(name: str, values: Any) -> list[Any]:
+    """Anything with an order, as a list. Text, sets and dicts would iterate, but by mistake."""
+    unfit = (str, bytes, bytearray, Mapping, Set)
+    if isinstance(values, unfit) or not isinstance(values, Iterable):
+        raise TypeError(f"{name} must be a sequence, not {show(values)}")
+    return list(values)
+
+
+def all_finite(values: Iterable[float]) -> bool:
+    return all(map(isfinite, values))
+
+
+def matrix(name: str, values: Any, rows: int, columns: int) -> Buffer:
+    """A private, finite copy of a flat row-major matrix."""
+    if not isinstance(values, array):
+        values = sequence(name, values)
+    if len(values) != rows * columns:
+        raise ValueError(
+            f"{name} has {len(values)} values, but {rows} × {columns} (rows × columns, flat) "
+            f"needs {rows * columns}"
+        )
+    try:
+        result = array("d", values)
+        if all_finite(result):
+            return result
+    except (TypeError, OverflowError, ValueError):
+        pass  # The slow way below finds the place.
+    return array(
+        "d",
+        (
+            number(f"{name} row {k // columns}, column {k % columns}", value)
+            for k, value in enumerate(values)
+        ),
+    )

@@ -1,0 +1,36 @@
+"""The optimisers, in Float64 (SPEC A1 to A4)."""
+
+from __future__ import annotations
+
+from math import sqrt
+
+from ..numerics.bits import Buffer
+from ..numerics.powers import power
+from .network import Mlp, Sums
+
+BETA1 = 0.9
+BETA2 = 0.999
+EPSILON = 1e-8
+
+
+def step_size(lr: float, t: int) -> float:
+    """The learning rate with both of Adam's bias corrections folded in."""
+    return lr * (sqrt(1.0 - power(BETA2, t)) / (1.0 - power(BETA1, t)))
+
+
+def adam_step(m: Mlp, sums: Sums, batch: int, lr: float, alpha: float = 0.0) -> None:
+    """One update from the sums over `batch` rows. `alpha` is the L2 penalty, on weights alone."""
+    m.t += 1
+    step = step_size(lr, m.t)
+    weight_gradients = [(total + (alpha * p)) / batch for total, p in zip(sums.w, m.w)]
+    bias_gradients = [total / batch for total in sums.b]
+    _adam_update(m.w, m.mw, m.vw, weight_gradients, step)
+    _adam_update(m.b, m.mb, m.vb, bias_gradients, step)
+
+
+def _adam_update(p: Buffer, m: Buffer, v: Buffer, gradients: list[float], step: float) -> None:
+    rest1, rest2 = 1.0 - BETA1, 1.0 - BETA2  # Not the doubles nearest to 0.1 and 0.001.
+    for k, g in enumerate(gradients):
+        m[k] = first = (BETA1 * m[k]) + (rest1 * g)
+        v[k] = second = (BETA2 * v[k]) + (rest2 * (g * g))
+        p[k] -= (step * first) / (sqrt(second) + EPSILON)

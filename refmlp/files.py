@@ -1,0 +1,102 @@
+"""Files on disk: read within a limit, and written whole or not at all."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO, TypeVar, Union
+
+from .documents import Field, parse_json
+from .errors import FormatError
+
+T = TypeVar("T")
+Path = Union[str, "os.PathLike[str]"]
+
+MAX_DOCUMENT_CHARACTERS = 1 << 29
+
+
+def read_document(path: Path, read: Callable[[Field], T]) -> T:
+    """Parse a JSON file and hand it to `read`. Errors name the file."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            chunks: list[str] = []
+            while chunk := file.read(1 << 20):
+                chunks.append(chunk)
+                if len(chunks) << 20 > MAX_DOCUMENT_CHARACTERS:
+                    raise FormatError(f"larger than {MAX_DOCUMENT_CHARACTERS >> 20} MiB")
+        return read(Field(parse_json("".join(chunks))))
+    except UnicodeDecodeError:
+        raise FormatError(f"{os.fspath(path)}: not UTF-8 text") from None
+    except ValueError as error:
+        raise FormatError(f"{os.fspath(path)}: {error}") from None
+
+
+def document_text(document: Mapping[str, Any]) -> str:
+    """JSON with one top-level key to a line, so that `head` and `diff` are of some use."""
+    lines = [
+        f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'), allow_nan=False)}"
+        for key, value in document.items()
+    ]
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    """Raise now what writing to `path` would raise later."""
+    _check_target(path, overwrite)
+    with _scratch_beside(path):
+        pass
+
+
+def write_text(path: Path, text: str, overwrite: bool) -> None:
+    with atomic_file(path, overwrite) as file:
+        file.write(text)
+
+
+@contextmanager
+def atomic_file(path: Path, overwrite: bool) -> Iterator[TextIO]:
+    """A file that takes the name `path` only once the block has ended well."""
+    _check_target(path, overwrite)
+    target = os.path.realpath(path)
+    with _scratch_beside(path) as file:
+        if os.path.exists(target):
+            os.chmod(file.name, os.stat(target).st_mode & 0o777)
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        file.close()
+        if not overwrite:
+            try:
+                os.link(file.name, target)  # Unlike a rename, this fails if the name is taken.
+                return
+            except (OSError, AttributeError):  # Taken, or a host without hard links.
+                _check_target(path, overwrite)
+        os.replace(file.name, target)
+
+
+def _check_target(path: Path, overwrite: bool) -> None:
+    name = os.fspath(path)
+    if not os.path.basename(name) or (os.path.exists(name) and not os.path.isfile(name)):
+        raise OSError(errno.EINVAL, "not the name of a regular file", name)
+    if os.path.exists(name) and not overwrite:
+        raise FileExistsError(errno.EEXIST, "the file already exists", name)
+    with suppress(FileNotFoundError):
+        os.stat(name)  # Finds a name that is too long, or a loop of links.
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[TextIO]:
+    folder = os.path.dirname(os.path.realpath(path))
+    scratch = os.path.join(folder, f".refmlp-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(scratch, "x", encoding="utf-8", newline="") as file:
+            yield file
+    except OSError as error:
+        if error.filename not in (None, scratch):
+            raise
+        raise OSError(error.errno, f"cannot write: {error.strerror}", os.fspath(path)) from None
+    finally:
+        with suppress(OSError):
+            os.unlink(scratch)

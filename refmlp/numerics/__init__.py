@@ -1,0 +1,1 @@
+"""Bit patterns, the generator, and the few functions that platforms disagree on."""

@@ -1,0 +1,1 @@
+"""NURL's mlp: a ReLU network with a linear output, trained by Adam on squared error."""

@@ -1,0 +1,90 @@
+"""Helpers that several test files share."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from array import array
+from pathlib import Path
+
+import pytest
+
+from refmlp.engine.network import BUFFERS, network
+from refmlp.numerics.rng import Rng
+
+ROOT = Path(__file__).resolve().parent.parent
+DATA = ROOT / "tests" / "data"
+DIABETES = ROOT / "refmlp" / "data" / "diabetes.csv"
+IRIS = ROOT / "refmlp" / "data" / "iris.csv"
+ENV = {**os.environ, "PYTHONPATH": str(ROOT)}
+REFMLP = [sys.executable, "-m", "refmlp"]
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and processes")
+
+
+def skip(reason):
+    """Skip, unless CI has promised that every peer and tool is installed."""
+    (pytest.fail if os.environ.get("REFMLP_REQUIRE_ALL") else pytest.skip)(reason)
+
+
+def need_module(name):
+    if importlib.util.find_spec(name) is None:
+        skip(f"needs the Python package {name}")
+    return importlib.import_module(name)
+
+
+def need_program(name):
+    return shutil.which(name) or skip(f"needs the program {name}")
+
+
+def draws(seed, count):
+    rng = Rng(seed)
+    return [(2.0 * rng.u01()) - 1.0 for _ in range(count)]
+
+
+def problem(sizes, n, seed=1):
+    """The arguments X, n, d, Y, dout for random rows."""
+    d, dout = sizes[0], sizes[-1]
+    values = draws(seed, n * (d + dout))
+    return values[: n * d], n, d, values[n * d :], dout
+
+
+def net(sizes, w, b):
+    return network(sizes, array("d", w), array("d", b))
+
+
+def state(m):
+    """Every bit of a network, for comparisons that tell −0 from +0."""
+    return {name: getattr(m, name).tobytes() for name in BUFFERS}, m.t
+
+
+def run(command, **options):
+    options = {"env": ENV, "timeout": 300, "encoding": "utf-8", **options}
+    return subprocess.run([str(word) for word in command], capture_output=True, **options)
+
+
+def cli(*arguments, **options):
+    return run([*REFMLP, *arguments], **options)
+
+
+def ok(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def refusal(result):
+    """The one line that a failed command printed."""
+    assert result.returncode not in (0, None)
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
+
+
+def python(source, *arguments, **options):
+    return run([sys.executable, "-c", source, *arguments], **options)
+
+
+def write_csv(path, header, rows):
+    lines = [header, *(",".join(map(str, row)) for row in rows)]
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path

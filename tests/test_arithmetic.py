@@ -1,0 +1,173 @@
+"""The reference arithmetic against exact arithmetic, finite differences and worked examples."""
+
+import math
+import random
+from array import array
+from fractions import Fraction
+
+import pytest
+from support import need_program, net, ok, posix_only, problem, python, run
+
+from refmlp import MlpCfg, NotFiniteError, mlp_mse, mlp_new, mlp_predict, mlp_train
+from refmlp.engine import reference
+from refmlp.engine.network import zero_sums
+from refmlp.engine.optimizers import adam_step
+from refmlp.numerics.bits import to_hex, ulps_apart
+from refmlp.numerics.powers import SETTLED, power
+from refmlp.numerics.rounding import round_half_up
+from refmlp.numerics.standardize import center_and_scale, standardize
+from refmlp.regressor.stopping import validation_size
+
+
+@pytest.mark.parametrize(
+    ("w", "b", "x"),
+    [
+        pytest.param([1e16, 1, -1e16], 0, [1, 1, 1], id="not compensated"),
+        pytest.param([1, 1 + 2**-27], 0, [-1, 1 - 2**-27], id="not fused"),
+        pytest.param([1e16, -1e16], 1, [1, 1], id="bias first"),
+    ],
+)
+def test_sums_round_at_every_step(w, b, x):
+    assert list(mlp_predict(net([len(w), 1], w, [b]), x)) == [0.0]
+
+
+def test_weights_are_outputs_by_inputs():
+    assert list(mlp_predict(net([2, 2], [1, 2, 3, 4], [0, 0]), [1, 10])) == [21, 43]
+
+
+def test_relu_keeps_negative_zero_and_turns_negatives_to_positive_zero():
+    m = net([1, 1, 1], [1, 1], [-0.0, -0.0])
+    assert to_hex(mlp_predict(m, [-0.0])[0]) == to_hex(-0.0)
+    assert to_hex(mlp_predict(m, [-1.0])[0]) == to_hex(0.0)
+
+
+def test_nan_inside_the_network_is_an_error():
+    with pytest.raises(NotFiniteError):
+        mlp_predict(net([2, 1, 1], [1e200, -1e200, 1], [0, 0]), [1e200, 1e200])
+
+
+def test_overflowing_square_is_our_error():
+    with pytest.raises(NotFiniteError):
+        mlp_mse(net([1, 1], [1], [0]), [1e200], 1, 1, [0])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_gradients_match_finite_differences(seed):
+    rng = random.Random(seed)
+    sizes = [rng.randint(1, 5) for _ in range(rng.randint(2, 5))]
+    m = mlp_new(sizes, seed)
+    X, n, d, Y, dout = problem(sizes, 4, seed)
+    sums = zero_sums(m)
+    reference.add_batch(m, array("d", X), array("d", Y), range(n), sums)
+    for parameters, gradients in ((m.w, sums.w), (m.b, sums.b)):
+        for k, p in enumerate(parameters):
+            sides = []
+            for parameters[k] in (p + 1e-6, p - 1e-6):
+                sides.append(mlp_mse(m, X, n, d, Y) * n * dout / 2)
+            parameters[k] = p
+            assert gradients[k] == pytest.approx((sides[0] - sides[1]) / 2e-6, abs=1e-7)
+
+
+@pytest.mark.parametrize(("beta", "settles"), [(0.9, 356), (0.999, 37_412)])
+def test_one_minus_beta_to_the_t_is_exact_at_every_step(beta, settles):
+    # The true power lies between `low` and `high`, fixed-point numbers of 400 bits.
+    top, bottom = beta.as_integer_ratio()
+    low = high = one = 1 << 400
+    for t in range(1, SETTLED + 2):
+        low, high = low * top // bottom, high * top // bottom + 1
+        assert 1.0 - power(beta, t) == 1.0 - low / one == 1.0 - high / one
+        assert (1.0 - power(beta, t) == 1.0) == (t >= settles)
+
+
+def test_epsilon_is_added_before_the_bias_correction():
+    m = net([1, 1], [0], [0])
+    sums = zero_sums(m)
+    sums.w[0] = 1e-8
+    adam_step(m, sums, 1, 0.001)
+    assert m.w[0] == pytest.approx(-3.07e-5, rel=2e-3)
+
+
+@pytest.mark.parametrize(("batch", "gradient"), [(4, 0.5), (1, 2.0)])
+def test_l2_is_divided_by_the_real_batch_size_and_spares_biases(batch, gradient):
+    m = net([1, 1], [2], [3])
+    cfg = MlpCfg(alpha=1, max_iter=1, batch=4, early_stop=False)
+    mlp_train(m, [1] * batch, batch, 1, [5] * batch, 1, cfg)
+    assert (m.mw[0], m.mb[0]) == ((1 - 0.9) * gradient, 0)
+
+
+@pytest.mark.parametrize(
+    ("n", "val_frac", "n_val"), [(25, 0.1, 3), (5, 0.5, 3), (9, 0.01, 1), (9, 0.95, 1), (2, 0.1, 1)]
+)
+def test_validation_size(n, val_frac, n_val):
+    assert validation_size(n, val_frac) == n_val
+
+
+def test_rounding_does_not_add_a_half_first():
+    assert round_half_up(0.49999999999999994) == 0
+
+
+def test_ulps():
+    assert ulps_apart(1.0, math.nextafter(1.0, 2.0)) == 1
+    assert ulps_apart(-5e-324, 5e-324) == 2
+    assert ulps_apart(-0.0, 0.0) == 0
+
+
+def test_constant_column_has_scale_one():
+    center, scale = center_and_scale([0.1, 0.1, 0.1])
+    assert (scale, standardize([0.1], [center], [scale])) == (1.0, [0.0])
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-20, 1.0, 1e200])
+def test_any_magnitude_is_really_scaled(unit):
+    center, scale = center_and_scale([unit, 2 * unit, 3 * unit])
+    assert center / unit == pytest.approx(2)
+    assert scale / unit == pytest.approx(math.sqrt(Fraction(2, 3)))
+
+
+UPSETS = {
+    "rounding mode": "fesetround(FE_UPWARD)",
+    "not round-to-nearest": "fesetround(FE_TOWARDZERO)",
+    "flush-to-zero": "flush()",
+}
+UPSETTER = """
+#include <fenv.h>
+static void flush(void) {
+#ifdef __aarch64__
+    __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | 1 << 24);
+#else
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);
+#endif
+}
+void upset(void) { %s; }
+"""
+
+
+@posix_only
+@pytest.mark.parametrize("cause", UPSETS)
+def test_a_changed_float_environment_is_refused_by_name(cause, tmp_path):
+    library = tmp_path / "upset.so"
+    build = [need_program("gcc"), "-shared", "-fPIC", "-xc", "-", "-o", library, "-lm"]
+    ok(run(build, input=UPSETTER % UPSETS[cause]))
+    result = python(
+        "import ctypes, sys, refmlp\n"
+        "m = refmlp.mlp_new([1, 1], 1)\n"
+        "ctypes.CDLL(sys.argv[1]).upset()\n"
+        "refmlp.mlp_train(m, [1, 2], 2, 1, [1, 2], 1, refmlp.MlpCfg())",
+        library,
+    )
+    assert "FloatEnvironmentError" in result.stderr
+    assert cause in result.stderr
+
+
+def test_double_rounding_is_refused_by_name(monkeypatch):
+    from refmlp import FloatEnvironmentError
+    from refmlp.numerics import rounding
+
+    def x87_add(x, y):
+        exact = Fraction(rounding.from_hex(x)) + Fraction(rounding.from_hex(y))
+        ulp = Fraction(2) ** (math.frexp(exact)[1] - 64)
+        return to_hex(float(round(exact / ulp) * ulp))
+
+    monkeypatch.setattr(rounding, "_add", x87_add)
+    with pytest.raises(FloatEnvironmentError, match="x87"):
+        mlp_new([1, 1], 1)

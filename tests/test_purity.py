@@ -1,0 +1,60 @@
+"""The package uses the standard library alone, and none of its platform-dependent arithmetic."""
+
+import ast
+import sys
+
+import pytest
+from support import ROOT, ok, run
+
+SOURCES = sorted((ROOT / "refmlp").rglob("*.py"))
+EXACT_MATH = {"sqrt", "isfinite", "isnan", "inf", "nan", "copysign", "frexp", "ldexp", "floor"}
+
+
+def nodes():
+    for path in SOURCES:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            yield path, node
+
+
+def imported_modules():
+    for _, node in nodes():
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level == 0:
+            yield node.module
+
+
+def test_every_import_resolves_without_site_packages():
+    modules = set(imported_modules())
+    assert {"array", "json"} <= modules
+    assert not modules & {"ctypes", "statistics", "random"}
+    ok(run([sys.executable, "-I", "-S", "-c", "import " + ", ".join(modules)]))
+
+
+def test_no_power_sum_or_inexact_math():
+    for path, node in nodes():
+        where = f"{path}:{getattr(node, 'lineno', 0)}"
+        assert not isinstance(getattr(node, "op", None), ast.Pow), where
+        assert not (isinstance(node, ast.Name) and node.id in {"sum", "pow", "round"}), where
+        if isinstance(node, ast.Import):
+            assert "math" not in [alias.name for alias in node.names], where
+        if isinstance(node, ast.ImportFrom) and node.module == "math":
+            assert {alias.name for alias in node.names} <= EXACT_MATH, where
+
+
+LEVELS = [
+    {"numerics"},
+    {"engine", "tables"},
+    {"regressor", "classifier"},
+    {"model", "conform"},
+    {"cli"},
+]
+
+
+@pytest.mark.parametrize("level", range(len(LEVELS) - 1))
+def test_imports_run_one_way(level):
+    above = set().union(*LEVELS[level + 1 :])
+    for path, node in nodes():
+        package = path.relative_to(ROOT / "refmlp").parts[0]
+        if package in LEVELS[level] and isinstance(node, ast.ImportFrom) and node.level > 1:
+            assert (node.module or "").split(".")[0] not in above, f"{path}:{node.lineno}"
