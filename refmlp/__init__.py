@@ -8,6 +8,9 @@ from .errors import (
     NotFiniteError,
     TableError,
 )
+from .model.loading import load
+from .model.model import Model
+from .model.training import train
 from .regressor.api import MlpFit, mlp_fit, mlp_mse, mlp_predict, mlp_train
 from .regressor.config import MlpCfg, mlp_cfg_default
 from .regressor.files import minmax_load, minmax_save, mlp_load, mlp_save
@@ -27,8 +30,10 @@ __all__ = [
     "MlpCfg",
     "MlpFit",
     "MlpTrain",
+    "Model",
     "NotFiniteError",
     "TableError",
+    "load",
     "minmax_apply",
     "minmax_fit",
     "minmax_load",
@@ -41,4 +46,5 @@ __all__ = [
     "mlp_predict",
     "mlp_save",
     "mlp_train",
+    "train",
 ]

@@ -28,6 +28,11 @@ def show_all(values: Collection[object], most: int = 12) -> str:
     return ", ".join(shown) + (", ..." if len(values) > most else "")
 
 
+def printable(text: str) -> str:
+    """Text with its line breaks and terminal controls spelled out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def integer(name: str, value: Any, low: int = INT64_MIN, high: int = INT64_MAX) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {show(value)}")
@@ -97,6 +102,12 @@ def sequence(name: str, values: Any) -> list[Any]:
     if isinstance(values, unfit) or not isinstance(values, Iterable):
         raise TypeError(f"{name} must be a sequence, not {show(values)}")
     return list(values)
+
+
+def names(name: str, values: Any) -> list[str]:
+    """Column names. One name may stand by itself."""
+    listed = [values] if isinstance(values, str) else sequence(name, values)
+    return [str(instance(f"each name in {name}", value, str)) for value in listed]
 
 
 def all_finite(values: Iterable[float]) -> bool:

@@ -1,0 +1,69 @@
+"""Choosing the command, and turning every failure into one line and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import FloatEnvironmentError
+from .terminal import say
+
+COMMANDS = {
+    "train": "train a model on a table",
+    "predict": "write a model's predictions for a table, as CSV",
+}
+
+ERROR, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"error: {message} (see {self.prog} --help)")
+        sys.exit(ERROR)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = _parser(words).parse_args(words)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # Python flushes once more at exit, and that must not fail aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return CLOSED_PIPE
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+    except FileExistsError as error:
+        say(f"error: {error.filename} already exists; give --force to replace it")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        say(f"error: {place}{error.strerror or error}")
+    except (ValueError, FloatEnvironmentError) as error:
+        say(f"error: {error}")
+    except MemoryError:
+        say("error: out of memory; use fewer rows or a smaller network")
+    return ERROR
+
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    parser = _Parser(prog="refmlp", description="A multi-layer perceptron, specified to the bit.")
+    parser.add_argument("--version", action="version", version=f"refmlp {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in words[:1]:  # Importing only the chosen command keeps the start quick.
+            module = import_module(f"{__package__}.{name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,56 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import os
+from collections.abc import Sequence
+
+from ..files import check_output
+from ..tables.numbers import MARKS
+
+
+def names(text: str) -> list[str]:
+    """COL[,COL…]. A name that holds a comma goes in double quotes."""
+    try:
+        return [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
+    except csv.Error:
+        raise argparse.ArgumentTypeError("give column names with commas between them") from None
+
+
+def widths(text: str) -> list[int]:
+    try:
+        return [] if text in ("", "none") else [int(width) for width in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give widths such as 64,32, not {text!r}") from None
+
+
+def add_names(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
+    parser.add_argument(
+        flag, type=names, action="extend", default=[], metavar="COL[,COL]", help=purpose
+    )
+
+
+def add_table(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA.csv", help="a table with a header, or - for stdin")
+    group = parser.add_argument_group("reading the table")
+    group.add_argument("--encoding", default="utf-8", help="its text encoding (default: utf-8)")
+    group.add_argument("--decimal", choices=MARKS, help="its decimal mark (default: as found)")
+
+
+def add_output(parser: argparse.ArgumentParser, metavar: str, required: bool = True) -> None:
+    purpose = "the file to write" + ("" if required else " (default: stdout)")
+    parser.add_argument("-o", "--output", required=required, metavar=metavar, help=purpose)
+    parser.add_argument("--force", action="store_true", help="replace a file that exists")
+
+
+def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None], force: bool) -> None:
+    """Find a bad output path before the work starts. Not even --force replaces an input."""
+    taken = {os.path.realpath(path) for path in inputs if path is not None}
+    for path in outputs:
+        if path is not None:
+            if os.path.realpath(path) in taken:
+                raise ValueError(f"{path} is also another file of this command; choose a new name")
+            taken.add(os.path.realpath(path))
+            check_output(path, force)

@@ -1,0 +1,102 @@
+"""Deciding whether a column holds numbers or categories, and refusing what is neither."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ..checks import show
+from .columns import Column, category_text
+from .numbers import is_number
+from .table import Record, Table
+
+MAX_FOUND_CATEGORIES = 100  # unless the user says that the column is categorical
+MAX_CATEGORIES = 10_000
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"\b\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}|^\d{4}[-/]\d\d$|^\d\d?/\d{4}$|\b\d\d?:\d\d\b"
+    rf"|\d[-/., ]*{_MONTH}\b|\b{_MONTH}[-/., ]*\d",
+    re.IGNORECASE,
+)
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|#|column 1|unnamed: 0)|.*[a-z](Id|ID)")
+_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,' ]*([$€£¥%)]|°[CF]?| [A-Za-z/]{1,4})?")
+
+_IGNORE = "leave it out with --ignore"
+_OR_FORCE = "or give --categorical if these are categories"
+
+
+def feature_column(
+    table: Table, records: Sequence[Record], position: int, categorical: bool
+) -> Column:
+    name = table.names[position]
+    cells = [table.cell(record, position) for record in records]
+    if not categorical:
+        numeric = [is_numeric(cell) for cell in cells]
+        if all(numeric):
+            _check_measurements(table, position, cells)
+            return Column(name)
+        _check_categories(table, records, position, numeric)
+        check_spelling(table, records, position)
+    categories = sorted({category_text(cell) for cell in cells})
+    if len(categories) > MAX_CATEGORIES:
+        raise table.error(f"more than {MAX_CATEGORIES:,} categories; {_IGNORE}", column=position)
+    return Column(name, tuple(categories))
+
+
+def is_numeric(cell: Any) -> bool:
+    return is_number(cell) if isinstance(cell, str) else hasattr(cell, "__float__")
+
+
+def _check_measurements(table: Table, position: int, cells: Sequence[Any]) -> None:
+    """Row numbers and dates can be written in digits alone, and a model must not learn them."""
+    named_as_id = _ID_NAME.fullmatch(table.names[position])
+    if named_as_id and len({category_text(cell) for cell in cells}) == len(cells) > 1:
+        problem = f"this looks like an ID; {_IGNORE}, or rename it if it is a measurement"
+        raise table.error(problem, column=position)
+    if all(_PACKED_DATE.fullmatch(category_text(cell)) for cell in cells):
+        raise table.error(f"these look like dates; {_IGNORE}", column=position)
+
+
+def _check_categories(
+    table: Table, records: Sequence[Record], position: int, numeric: Sequence[bool]
+) -> None:
+    first = numeric.index(False)
+    texts = [category_text(cells[position]) for _, cells in records]
+    distinct = len(set(texts))
+    example = show(texts[first])
+
+    def most(found: Sequence[object]) -> bool:
+        return 2 * len([item for item in found if item]) >= len(texts)
+
+    if most(numeric):
+        problem = f"{example} is not a number, unlike the others; correct it, {_OR_FORCE}"
+    elif most([_DATE.search(text[:60]) for text in texts]):
+        problem = f"{example} looks like a date or time; {_IGNORE}, or turn it into numbers"
+    elif most([_WITH_UNIT.fullmatch(text) for text in texts]):
+        problem = f"{example} is not a plain number; remove the signs or units, {_OR_FORCE}"
+    elif distinct > MAX_FOUND_CATEGORIES or (distinct >= 5 and 2 * distinct > len(texts)):
+        problem = (
+            f"{distinct} different values in {len(texts)} rows, such as {example}, "
+            f"look like IDs or free text; {_IGNORE}, {_OR_FORCE}"
+        )
+    else:
+        return
+    raise table.error(problem, records[first][0], position)
+
+
+def check_spelling(table: Table, records: Sequence[Record], position: int) -> None:
+    """Red and red may be one category or two, so the user must say."""
+    spellings: dict[str, str] = {}
+    for row, cells in records:
+        text = category_text(cells[position])
+        other = spellings.setdefault(text.casefold(), text)
+        if other != text:
+            raise table.error(
+                f"{show(text)} differs from {show(other)} only in letter case; "
+                "spell them alike, or give --categorical to keep them apart",
+                row,
+                position,
+            )

@@ -1,0 +1,23 @@
+"""Writing CSV that a spreadsheet opens safely."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from .numbers import is_number
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """Floats get the shortest digits that read back to the same bits."""
+    fields = (_text_field(cell) if isinstance(cell, str) else repr(cell) for cell in cells)
+    return ",".join(fields) + "\n"
+
+
+def _text_field(text: str) -> str:
+    if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number(text):
+        text = "'" + text  # A spreadsheet would run it as a formula.
+    # Semicolons and tabs too, since a spreadsheet in another locale splits cells on them.
+    if re.search('[",;\t\r\n]', text):
+        return '"' + text.replace('"', '""') + '"'
+    return text

@@ -1,0 +1,98 @@
+"""refmlp predict, as its user meets it."""
+
+import csv
+import subprocess
+
+import pytest
+from support import ENV, REFMLP, cli, ok, posix_only, python, refusal
+
+import refmlp
+
+ROWS = [{"size": k, "colour": ["red", "blue"][k % 2], "=price": k * 1.5} for k in range(20)]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.json"
+    refmlp.train(ROWS, "=price", hidden=[3], epochs=5).save(path)
+    return path
+
+
+def test_columns_match_by_name_and_floats_round_trip(model):
+    text = "note;COLOUR;Size\nx;red;1,5\n\ny;Blue;2\n"
+    header, *rows = csv.reader(ok(cli("predict", model, "-", input=text)).splitlines())
+    assert header == ["'=price"]
+    expected = refmlp.load(model).predict([[1.5, "red"], [2, "blue"]])
+    assert [[float(cell)] for (cell,) in rows] == expected
+
+
+def test_a_row_predicts_the_same_alone_and_among_others(model):
+    loaded = refmlp.load(model)
+    assert loaded.predict(ROWS * 30)[-20:] == [loaded.predict([row])[0] for row in ROWS]
+    assert loaded.predict([]) == []
+
+
+def test_kept_columns_stay_text(model):
+    text = 'id,size,colour\n007,1,red\n"=HYPERLINK(""x"")",-2,red\n'
+    output = ok(cli("predict", model, "-", "--keep", "ID,size", input=text))
+    assert [row[:2] for row in csv.reader(output.splitlines())] == [
+        ["id", "size"],
+        ["007", "1"],
+        ['\'=HYPERLINK("x")', "-2"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("size\n1\n", "standard input: no column 'colour'"),
+        ("size,colour\n1,red\n2,green\n", "row 3, column 'colour': the category 'green'"),
+        ("size,colour\n1,red\n,red\n", "row 3, column 'size': the value is missing"),
+    ],
+)
+def test_errors_name_the_place_and_leave_no_file(model, tmp_path, text, message):
+    assert message in refusal(cli("predict", model, "-", "-o", tmp_path / "out.csv", input=text))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_prediction_that_overflows_is_an_error():
+    tiny = refmlp.train([[k * 1e-300, k] for k in range(9)], "x1", hidden=[2], epochs=1)
+    with pytest.raises(refmlp.NotFiniteError, match="row 1"):
+        tiny.predict([[0], [1e300]])
+
+
+def test_a_damaged_model_says_what_is_wrong(model, tmp_path):
+    damaged = tmp_path / "damaged.json"
+    for old, new, message in [
+        ('"version": 1', '"version": 2', "newer"),
+        ('"inputs":3', '"inputs":4', "layers[0].inputs must be 3"),
+        ('"relu"', '"gelu"', "layers[0].activations[0]"),
+        ("\n}", "", "not valid JSON"),
+    ]:
+        damaged.write_text(model.read_text().replace(old, new))
+        assert message in refusal(cli("predict", damaged, "-", input=""))
+
+
+@posix_only
+def test_a_closed_pipe_ends_it_quietly(model, tmp_path):
+    data = tmp_path / "many.csv"
+    data.write_text("size,colour\n" + "1,red\n" * 100_000)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*REFMLP, "predict", model, data], env=ENV, **pipes) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
+def test_memory_does_not_grow_with_the_rows(model, tmp_path):
+    pytest.importorskip("_tracemalloc", reason="needs CPython's tracemalloc")
+    source = (
+        "import sys, tracemalloc; from refmlp.cli.main import main; tracemalloc.start()\n"
+        "assert main(sys.argv[1:]) == 0; print(tracemalloc.get_traced_memory()[1])"
+    )
+    peaks = []
+    for count in (2_000, 30_000):
+        text = "size,colour\n" + "".join(f"{k}.5,red\n" for k in range(count))
+        command = ["predict", model, "-", "-o", tmp_path / f"{count}.csv"]
+        peaks.append(int(ok(python(source, *command, input=text))))
+    assert peaks[1] < peaks[0] + 200_000

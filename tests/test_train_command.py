@@ -1,0 +1,158 @@
+"""refmlp train, as its user meets it."""
+
+import csv
+import json
+import math
+import os
+import signal
+import subprocess
+
+import pytest
+from support import DIABETES, ENV, REFMLP, cli, ok, posix_only, refusal, write_csv
+
+import refmlp
+
+ROWS = [(k / 10, (k * 7) % 5, 100 + 3 * k, -k) for k in range(40)]
+FOREVER = ["--epochs", 10**9, "--patience", 10**9]
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_csv(tmp_path / "data.csv", "a,b,y,z", ROWS)
+
+
+@pytest.fixture
+def model(tmp_path):
+    return tmp_path / "model.json"
+
+
+def test_the_report_is_in_the_targets_units(data, model):
+    report = json.loads(ok(cli("train", data, "--target", "y,z", "-o", model, "--json")))
+    assert (report["training_rows"], report["validation_rows"], report["test_rows"]) == (26, 6, 8)
+    y, z = report["test"]["y"], report["test"]["z"]
+    assert y["r2"] > 0.95 > 0 >= y["mean_r2"]
+    assert y["mean_rmse"] == pytest.approx(3 * z["mean_rmse"])
+    assert (1 - y["r2"]) / (1 - y["mean_r2"]) == pytest.approx((y["rmse"] / y["mean_rmse"]) ** 2)
+
+
+def test_test_rows_touch_neither_the_scalers_nor_the_weights():
+    def fit(rows):
+        return refmlp.train(rows, "y", columns=list("abyz"), epochs=2, hidden=[3])
+
+    clean, errors = fit(ROWS), []
+    for k, row in enumerate(ROWS):
+        changed = fit([*ROWS[:k], [value + 1000 for value in row], *ROWS[k + 1 :]])
+        if (changed.scaler, changed.output) == (clean.scaler, clean.output):
+            assert changed.network == clean.network
+            errors.append(clean.predict([row[:2] + row[3:]])[0][0] - row[2])
+    assert len(errors) == 8
+    rmse = clean.training["report"]["test"]["y"]["rmse"]
+    assert rmse == pytest.approx(math.hypot(*errors) / math.sqrt(8))
+
+
+def test_python_rows_dicts_and_the_command_make_one_model(data, model, tmp_path):
+    ok(cli("train", data, "--target", "Y", "-o", model, "--epochs", 3, "--test", 0))
+    with data.open() as file:
+        dicts = list(csv.DictReader(file))
+    for rows, columns in ((dicts, None), (ROWS, list("abyz"))):
+        trained = refmlp.train(rows, "y", columns=columns, epochs=3, test=0)
+        trained.save(tmp_path / "same.json", overwrite=True)
+        assert (tmp_path / "same.json").read_bytes() == model.read_bytes()
+
+
+def test_the_stored_settings_repeat_the_run(data, model):
+    ok(cli("train", data, "--target", "y", "-o", model, "--seed", 2**53 + 1, "--epochs", 4))
+    stored = refmlp.load(model)
+    settings = {**stored.training["settings"], "seed": int(stored.training["settings"]["seed"])}
+    assert refmlp.train(ROWS, columns=list("abyz"), **settings).network.w == stored.network.w
+
+
+def assert_saved_as_if_limited(model):
+    stored = refmlp.load(model)
+    epochs = stored.training["report"]["epochs"]
+    again = refmlp.train(ROWS, "y", columns=list("abyz"), epochs=epochs, patience=10**9)
+    assert stored.network.w == again.network.w
+
+
+def test_max_seconds_saves_the_best_so_far(data, model):
+    result = cli("train", data, "--target", "y", "-o", model, *FOREVER, "--max-seconds", 0.2)
+    assert result.returncode == 0 and "--max-seconds stopped training" in result.stderr
+    assert_saved_as_if_limited(model)
+
+
+@posix_only
+def test_ctrl_c_saves_the_best_so_far(data, model):
+    command = [*REFMLP, "train", data, "--target", "y", "-o", model, *FOREVER, "--verbose"]
+    with subprocess.Popen(list(map(str, command)), env=ENV, stderr=subprocess.PIPE) as process:
+        assert process.stderr.readline().startswith(b"epoch 1 ")
+        process.send_signal(signal.SIGINT)
+        assert b"Ctrl-C stopped training" in process.communicate(timeout=60)[1]
+    assert process.returncode == 0
+    assert_saved_as_if_limited(model)
+
+
+@posix_only
+def test_progress_shows_only_on_a_terminal(data, model):
+    command = [*REFMLP, "train", str(data), "--target", "y", "-o", str(model), "--epochs", "2"]
+    assert cli(*command[3:]).stderr == ""
+    screen, terminal = os.openpty()
+    subprocess.run([*command, "--force"], env=ENV, stderr=terminal, check=True)
+    assert b"epoch 1" in os.read(screen, 1000)
+
+
+def test_an_existing_file_needs_force_and_the_data_is_never_replaced(data, model):
+    model.write_text("precious")
+    command = ["train", data, "--target", "y", "--epochs", 1, "-o"]
+    assert "--force" in refusal(cli(*command, model))
+    assert model.read_text() == "precious"
+    assert "choose a new name" in refusal(cli(*command, data, "--force"))
+    ok(cli(*command, model, "--force"))
+    assert refmlp.load(model).names == ["a", "b", "z"]
+
+
+def test_a_bad_output_path_is_found_before_training(data, tmp_path):
+    result = cli("train", data, "--target", "y", *FOREVER, "-o", tmp_path / "no" / "m.json")
+    assert "m.json: cannot write" in refusal(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "--target"),
+        (["--target", "nope"], "no column 'nope'; it has 'a', 'b', 'y', 'z'"),
+        (["--target", "y", "--ignore", "y"], "asked for twice"),
+        (["--target", "y", "--ignore", "a,b,z"], "no column is left"),
+        (["--target", "y", "--lr", "nan"], "lr must be finite"),
+        (["--target", "y", "--lr", "1e300"], "diverged in epoch 1"),
+        (["--target", "y", "--test", "1"], "test must be"),
+        (["--target", "y", "--test", "0.99"], "too few rows"),
+        (["--target", "y", "--hidden", "8,x"], "give widths"),
+        (["--target", "y", "--hidden", "0"], "hidden must be at least 1"),
+        (["--target", "y", "--hidden", "99999,99999"], "the limit is"),
+        (["--target", "y", "--max-seconds", "-1"], "--max-seconds"),
+    ],
+)
+def test_errors_are_one_line_and_write_nothing(data, model, options, message):
+    assert message in refusal(cli("train", data, "-o", model, *options))
+    assert list(data.parent.iterdir()) == [data]
+
+
+def mean_r2_over_four_folds(rows, seed):
+    scores = []
+    for fold in range(4):
+        held = rows[fold::4]
+        kept = [row for k, row in enumerate(rows) if k % 4 != fold]
+        trained = refmlp.train(kept, f"x{len(rows[0]) - 1}", seed=seed)
+        guesses = trained.predict([row[:-1] for row in held])
+        mean = math.fsum(row[-1] for row in held) / len(held)
+        missed = math.fsum((guess - row[-1]) ** 2 for (guess,), row in zip(guesses, held))
+        scores.append(1 - missed / math.fsum((row[-1] - mean) ** 2 for row in held))
+    return math.fsum(scores) / 4
+
+
+@pytest.mark.parametrize("seed", [42, 0, 1, 2, 3])
+def test_the_defaults_are_dependable(seed):
+    diabetes = [list(map(float, line.split(","))) for line in DIABETES.read_text().split()[1:]]
+    sine = [(x, math.sin(x)) for x in (2 * math.pi * k / 100 for k in range(100))]
+    assert mean_r2_over_four_folds(diabetes, seed) >= 0.42
+    assert mean_r2_over_four_folds(sine, seed) >= 0.85
