@@ -1,12 +1,14 @@
 """A multi-layer perceptron in pure Python whose every bit is specified."""
 
 from .engine.network import Mlp
+from .engine.pool import ParallelContext
 from .errors import (
     DivergenceError,
     FloatEnvironmentError,
     FormatError,
     NotFiniteError,
     TableError,
+    WorkerError,
 )
 from .model.loading import load
 from .model.model import Model
@@ -32,7 +34,9 @@ __all__ = [
     "MlpTrain",
     "Model",
     "NotFiniteError",
+    "ParallelContext",
     "TableError",
+    "WorkerError",
     "load",
     "minmax_apply",
     "minmax_fit",

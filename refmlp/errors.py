@@ -31,3 +31,7 @@ class DivergenceError(NotFiniteError):
 
 class FloatEnvironmentError(RuntimeError):
     """This process does not do plain IEEE 754 arithmetic, so its bits would be wrong."""
+
+
+class WorkerError(RuntimeError):
+    """A process of the pool died or did not start."""

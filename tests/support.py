@@ -88,3 +88,9 @@ def write_csv(path, header, rows):
     lines = [header, *(",".join(map(str, row)) for row in rows)]
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path
+
+
+def share_every_batch(monkeypatch):
+    """Make pools split even the tiny batches that tests can afford."""
+    monkeypatch.setattr("refmlp.engine.pool.MIN_SHARE_ROWS", 1)
+    monkeypatch.setattr("refmlp.engine.pool.MIN_SHARE_WORK", 1)

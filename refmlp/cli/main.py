@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from .. import __version__
-from ..errors import FloatEnvironmentError
+from ..errors import FloatEnvironmentError, WorkerError
 from .terminal import say
 
 COMMANDS = {
@@ -49,7 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         say(f"error: {place}{error.strerror or error}")
-    except (ValueError, FloatEnvironmentError) as error:
+    except (ValueError, FloatEnvironmentError, WorkerError) as error:
         say(f"error: {error}")
     except MemoryError:
         say("error: out of memory; use fewer rows or a smaller network")

@@ -7,6 +7,7 @@ import csv
 import os
 from collections.abc import Sequence
 
+from ..engine.choice import ENGINES
 from ..files import check_output
 from ..tables.numbers import MARKS
 
@@ -54,3 +55,8 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None], f
                 raise ValueError(f"{path} is also another file of this command; choose a new name")
             taken.add(os.path.realpath(path))
             check_output(path, force)
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    purpose = "changes the time taken, never the result (default: auto)"
+    parser.add_argument("--engine", choices=ENGINES, default="auto", help=purpose)

@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
     options.add_table(parser)
     options.add_output(parser, "FILE.csv", required=False)
+    options.add_engine(parser)
     options.add_names(parser, "--keep", "input columns to copy in front of the predictions")
 
 
@@ -30,6 +31,6 @@ def run(arguments: argparse.Namespace) -> int:
         path = arguments.output
         with nullcontext(sys.stdout) if path is None else atomic_file(path, arguments.force) as out:
             out.write(csv_line([*(table.names[k] for k in kept), *model.output.names]))
-            for (_, cells), values in model.stream(table, model.output.read):
+            for (_, cells), values in model.stream(table, model.output.read, arguments.engine):
                 out.write(csv_line([*(cells[k] for k in kept), *values]))
     return 0

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import checks
+from ..engine.pool import Execution, ParallelContext
 from ..model.fitting import Runtime
 from ..model.training import TASKS, task_settings, train_table
 from ..tables.examples import Selection
@@ -47,6 +48,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-seconds", type=float, help="stop at the first epoch past this time")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--verbose", action="store_true", help="print every epoch to stderr")
+    options.add_engine(parser)
+    parser.add_argument("--workers", type=int, default=1, help="processes to use (default: 1)")
     group = parser.add_argument_group("settings")
     for flags, kind, purpose in SETTINGS:
         group.add_argument(*flags, type=kind, help=f"{purpose} ({_defaults(_name(flags))})")
@@ -65,12 +68,14 @@ def run(arguments: argparse.Namespace) -> int:
     options.check_outputs([arguments.output], [arguments.data], arguments.force)
 
     watch = Watch(arguments.max_seconds, arguments.verbose)
+    pool = ParallelContext(arguments.workers)
     with open_table(
         arguments.data, selection.names(), arguments.encoding, arguments.decimal
     ) as table:
         table.records = iter(list(table.records))  # While reading, Ctrl-C still ends it at once.
-    with watch.watching():
-        outcome = train_table(table, selection, arguments.task, settings, Runtime(watch))
+    with watch.watching(), pool:
+        runtime = Runtime(watch, Execution(arguments.engine, pool))
+        outcome = train_table(table, selection, arguments.task, settings, runtime)
         outcome.model.save(arguments.output, arguments.force)
 
     if outcome.report["stopped_by"] == "caller":

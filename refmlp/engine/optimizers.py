@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import sqrt
 
-from ..numerics.bits import Buffer
+from ..numerics.bits import Buffer, buffer_of
 from ..numerics.powers import power
 from .network import Mlp, Sums
 
@@ -22,15 +22,20 @@ def adam_step(m: Mlp, sums: Sums, batch: int, lr: float, alpha: float = 0.0) -> 
     """One update from the sums over `batch` rows. `alpha` is the L2 penalty, on weights alone."""
     m.t += 1
     step = step_size(lr, m.t)
-    weight_gradients = [(total + (alpha * p)) / batch for total, p in zip(sums.w, m.w)]
-    bias_gradients = [total / batch for total in sums.b]
-    _adam_update(m.w, m.mw, m.vw, weight_gradients, step)
-    _adam_update(m.b, m.mb, m.vb, bias_gradients, step)
+    rows = float(batch)
+    weight_gradients = [(total + (alpha * p)) / rows for total, p in zip(sums.w, m.w)]
+    bias_gradients = [total / rows for total in sums.b]
+    m.w, m.mw, m.vw = _adam(list(m.w), list(m.mw), list(m.vw), weight_gradients, step)
+    m.b, m.mb, m.vb = _adam(list(m.b), list(m.mb), list(m.vb), bias_gradients, step)
 
 
-def _adam_update(p: Buffer, m: Buffer, v: Buffer, gradients: list[float], step: float) -> None:
+def _adam(
+    p: list[float], m: list[float], v: list[float], gradients: list[float], step: float
+) -> tuple[Buffer, Buffer, Buffer]:
+    """Parameters and both moments, updated. Python indexes lists far faster than arrays."""
     rest1, rest2 = 1.0 - BETA1, 1.0 - BETA2  # Not the doubles nearest to 0.1 and 0.001.
     for k, g in enumerate(gradients):
-        m[k] = first = (BETA1 * m[k]) + (rest1 * g)
-        v[k] = second = (BETA2 * v[k]) + (rest2 * (g * g))
-        p[k] -= (step * first) / (sqrt(second) + EPSILON)
+        m[k] = (BETA1 * m[k]) + (rest1 * g)
+        v[k] = (BETA2 * v[k]) + (rest2 * (g * g))
+        p[k] = p[k] - ((step * m[k]) / (sqrt(v[k]) + EPSILON))
+    return buffer_of(p), buffer_of(m), buffer_of(v)

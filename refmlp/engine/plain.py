@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from ..numerics.bits import zeros
 from . import reference
+from .dense import dense_accumulate
 from .network import Mlp, Sums
-from .seam import Job, Row
+from .seam import Job, Passes, Row
 
 
 class PlainEngine:
@@ -22,3 +24,16 @@ class PlainEngine:
 
     def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums) -> None:
         reference.add_batch(m, self.job.X, self.job.Y, rows, sums)
+
+    def passes(self, m: Mlp, rows: Sequence[int]) -> Passes:
+        scratches = [(zeros(m.n_a), zeros(m.n_a)) for _ in rows]
+        for row, (a, delta) in zip(rows, scratches):
+            reference.forward(m, self.job.X, row, a)
+            reference.backward(m, self.job.Y, row, a, delta)
+
+        def add_layer(layer: int, sums: Sums) -> None:
+            for a, delta in scratches:
+                dense_accumulate(m, layer, a, delta, sums)
+
+        terms = [e * e for _, delta in scratches for e in delta[m.a_off[-1] :]]
+        return Passes(terms, (partial(add_layer, layer) for layer in reversed(range(m.n_layers))))

@@ -8,7 +8,7 @@ Either way the epoch ends in the same divergence error.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -32,3 +32,30 @@ class Engine(Protocol):
 
     def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums) -> None:
         """Add these rows' losses and gradients to the running sums, in order."""
+
+
+@dataclass
+class Passes:
+    """The forward and backward passes of a run of rows, not yet added to any sum.
+
+    Passes depend on no other row, so they can be made anywhere. Only the adding has an order.
+    """
+
+    loss_terms: list[float]
+    # Last layer first: each function adds that layer's gradients to the sums.
+    layers: Iterator[Callable[[Sums], None]]
+
+
+class LocalEngine(Engine, Protocol):
+    """An engine that does the arithmetic itself."""
+
+    def passes(self, m: Mlp, rows: Sequence[int]) -> Passes: ...
+
+
+def run_length(m: Mlp) -> int:
+    """How many rows to pass at once, so that memory does not grow with the batch."""
+    return max(1, min(256, 1_000_000 // m.n_a))
+
+
+def runs(rows: Sequence[int], length: int) -> Iterator[Sequence[int]]:
+    return (rows[start : start + length] for start in range(0, len(rows), length))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..checks import all_finite
 from ..engine.network import checked_sizes
-from ..engine.plain import PlainEngine
+from ..engine.pool import Execution
 from ..engine.seam import Job, Row
 from ..numerics.bits import Buffer
 from ..numerics.rng import Rng
@@ -27,7 +27,8 @@ from .settings import RegressSettings, Settings
 class Runtime:
     """How to run, as opposed to what to compute."""
 
-    callback: Callback | None = None
+    callback: Callback | None
+    execution: Execution
 
 
 @dataclass
@@ -72,7 +73,7 @@ def fit_network(
             yield run
 
     cfg = settings.cfg()
-    runs = run_restarts(sizes, PlainEngine(job), job.Y, cfg, settings.restarts, runtime.callback)
+    runs = run_restarts(sizes, job, cfg, settings.restarts, runtime.callback, runtime.execution)
     best = winner(noting(runs))
     n_val = validation_size(n, cfg.val_frac) if cfg.early_stop else 0
     return best, {

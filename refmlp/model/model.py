@@ -9,8 +9,8 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from ..checks import all_finite
+from ..engine.choice import local_engine
 from ..engine.network import Mlp
-from ..engine.plain import PlainEngine
 from ..engine.seam import Job, Row
 from ..errors import NotFiniteError
 from ..files import Path, document_text, write_text
@@ -48,19 +48,26 @@ class Model:
 
         write_text(path, document_text(model_document(self)), overwrite)
 
-    def stream(self, table: Table, read: Reader[T]) -> Iterator[tuple[Record, T]]:
+    def stream(
+        self, table: Table, read: Reader[T], engine: str = "auto"
+    ) -> Iterator[tuple[Record, T]]:
         """Each record with its prediction, holding only a few in memory at a time."""
         positions = table.find(self.names)
         while records := list(islice(table.records, CHUNK_ROWS)):
             inputs = [encode(table, record, self.columns, positions) for record in records]
-            yield from zip(records, self.read_encoded(table, records, inputs, read))
+            yield from zip(records, self.read_encoded(table, records, inputs, read, engine))
 
     def read_encoded(
-        self, table: Table, records: Sequence[Record], inputs: Sequence[Row], read: Reader[T]
+        self,
+        table: Table,
+        records: Sequence[Record],
+        inputs: Sequence[Row],
+        read: Reader[T],
+        engine: str = "auto",
     ) -> Iterator[T]:
         scaled = [self.scaler.apply(row) for row in inputs]
         job = Job(array("d", chain.from_iterable(scaled)), array("d"))
-        outputs = PlainEngine(job).outputs(self.network, range(len(inputs)))
+        outputs = local_engine(engine, job).outputs(self.network, range(len(inputs)))
         for (number, _), row, scaled_row, output in zip(records, inputs, scaled, outputs):
             try:
                 if not all_finite(scaled_row):

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from .. import checks
+from ..engine.pool import Execution, ParallelContext
 from ..regressor.training import Callback
 from ..tables.examples import Examples, Selection, read_examples
 from ..tables.table import Table, table_of
@@ -39,6 +40,8 @@ def train(
     categorical: Sequence[str] = (),
     drop_incomplete: bool = False,
     callback: Callback | None = None,
+    engine: str = "auto",
+    execution: ParallelContext | None = None,
     **settings: Any,
 ) -> Model:
     """Train on dicts, or on lists whose `columns` are named, exactly as the command does.
@@ -48,7 +51,8 @@ def train(
     selection = Selection(target, ignore, categorical, drop_incomplete)
     chosen = task_settings(task, selection, settings)
     table = table_of(rows, columns, selection.names())
-    return train_table(table, selection, task, chosen, Runtime(callback)).model
+    runtime = Runtime(callback, Execution(engine, execution))
+    return train_table(table, selection, task, chosen, runtime).model
 
 
 def task_settings(task: str, selection: Selection, given: dict[str, Any]) -> Settings:

@@ -10,6 +10,7 @@ from math import isfinite
 from .. import checks
 from ..engine.network import BUFFERS, Mlp, checked_sizes, copy_of, is_finite
 from ..engine.plain import PlainEngine
+from ..engine.pool import Execution, ParallelContext
 from ..engine.seam import Job
 from ..errors import NotFiniteError
 from ..numerics.bits import Buffer
@@ -35,12 +36,15 @@ def mlp_predict(m: Mlp, x: Sequence[float]) -> Buffer:
     return outputs
 
 
-def mlp_mse(m: Mlp, X: Sequence[float], n: int, d: int, Y: Sequence[float]) -> float:
+def mlp_mse(
+    m: Mlp, X: Sequence[float], n: int, d: int, Y: Sequence[float], *, engine: str = "auto"
+) -> float:
     """The mean squared error over every output of n rows. No rows give 0."""
     check_network(m)
     n = checks.integer("n", n, 0)
-    job = _checked_job(m.sizes, X, n, d, Y, m.sizes[-1])
-    error = mean_squared_error(m, PlainEngine(job), job.Y, range(n))
+    job = checked_job(m.sizes, X, n, d, Y, m.sizes[-1])
+    with Execution(engine).open(job) as opened:
+        error = mean_squared_error(m, opened, job.Y, range(n))
     if not isfinite(error):
         raise NotFiniteError("the error is not finite: X, Y or the weights are too large")
     return error
@@ -55,22 +59,24 @@ def mlp_train(
     dout: int,
     cfg: MlpCfg,
     callback: Callback | None = None,
+    *,
+    engine: str = "auto",
+    execution: ParallelContext | None = None,
 ) -> MlpTrain:
     """Train `m` on X (n × d) against Y (n × dout). After any error or interrupt it is unchanged.
 
     `callback` gets an Epoch after each epoch. By returning True it ends training, with the
     result that max_iter set to that epoch would give.
     """
-    check_network(m)
-    if not is_finite(m) or min(m.vw) < 0.0 or min(m.vb) < 0.0:
-        raise ValueError("m holds a parameter or moment that is not finite, or a negative vw or vb")
-    job = _checked_job(m.sizes, X, checks.integer("n", n, 1), d, Y, dout)
+    check_trainable(m)
+    job = checked_job(m.sizes, X, checks.integer("n", n, 1), d, Y, dout)
     cfg = checked_cfg(cfg)
     _check_callback(callback)
     check_float_environment()
     work = copy_of(m)
     work.t = checks.integer("m.t", m.t, 0)
-    run = train(work, PlainEngine(job), job.Y, cfg, callback)
+    with Execution(engine, execution).open(job) as opened:
+        run = train(work, opened, job.Y, cfg, callback)
     vars(m).update(vars(work))  # One step, which an interrupt cannot split.
     return run.report
 
@@ -85,17 +91,20 @@ def mlp_fit(
     cfg: MlpCfg,
     restarts: int,
     callback: Callback | None = None,
+    *,
+    engine: str = "auto",
+    execution: ParallelContext | None = None,
 ) -> MlpFit:
     """Train max(1, restarts) fresh networks and keep the best.
 
     A callback that returns True ends the current network's training and starts no other.
     """
     sizes = checked_sizes(sizes)
-    job = _checked_job(sizes, X, checks.integer("n", n, 1), d, Y, dout)
+    job = checked_job(sizes, X, checks.integer("n", n, 1), d, Y, dout)
     cfg = checked_cfg(cfg)
     restarts = max(1, checks.integer("restarts", restarts))
     _check_callback(callback)
-    best = winner(run_restarts(sizes, PlainEngine(job), job.Y, cfg, restarts, callback))
+    best = winner(run_restarts(sizes, job, cfg, restarts, callback, Execution(engine, execution)))
     return MlpFit(best.model, best.report)
 
 
@@ -110,7 +119,13 @@ def check_network(m: Mlp) -> None:
             raise ValueError(f"m.{name} has {len(buffer)} values, but the sizes need {count}")
 
 
-def _checked_job(
+def check_trainable(m: Mlp) -> None:
+    check_network(m)
+    if not is_finite(m) or min(m.vw) < 0.0 or min(m.vb) < 0.0:
+        raise ValueError("m holds a parameter or moment that is not finite, or a negative vw or vb")
+
+
+def checked_job(
     sizes: Sequence[int], X: Sequence[float], n: int, d: int, Y: Sequence[float], dout: int
 ) -> Job:
     if checks.integer("d", d) != sizes[0]:

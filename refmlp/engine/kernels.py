@@ -1,0 +1,72 @@
+"""The fast engine's one kernel, generated for each width.
+
+The forward pass, the deltas and the gradient sums are all the same operation: to a starting
+vector, add scalar × vector for one pair after another. Writing that out for a fixed width keeps
+every running sum in a local variable, and each sum still takes its terms in the specified order.
+For width 2 the source is:
+
+    def kernel(starts, scalar_rows, picks, vectors):
+        results = []
+        for (s0, s1,), scalars, picked in zip(starts, scalar_rows, picks):
+            for x, (v0, v1,) in compress(zip(scalars, vectors), picked):
+                s0 += v0 * x
+                s1 += v1 * x
+            results.append((s0, s1,))
+        return results
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import compress, repeat
+from typing import Any
+
+from .. import checks
+from .seam import Row
+
+Matrix = Sequence[Row]
+
+# Wider vectors are cut into tiles. This keeps a kernel below 256 local variables, past which
+# CPython needs longer instructions, and it bounds the compile time and the cache.
+TILE = 120
+
+
+def combine(starts: Matrix, scalar_rows: Matrix, vectors: Matrix, skip_zeros: bool) -> list[Row]:
+    """For each row r: starts[r] + scalar_rows[r][0] × vectors[0] + …, left to right.
+
+    Skipping zero scalars is exact if the vectors are finite and no start is −0. Each skipped
+    term is then ±0, and a sum that did not start at −0 never becomes −0, so ±0 cannot change it.
+    """
+    width = len(starts[0])
+    picks = scalar_rows if skip_zeros else repeat(repeat(True))
+    if width <= TILE:
+        return _kernel(width)(starts, scalar_rows, picks, vectors)
+    results: list[list[float]] = [[] for _ in starts]
+    for low in range(0, width, TILE):
+        high = min(low + TILE, width)
+        tile_starts, tile_vectors = ([row[low:high] for row in rows] for rows in (starts, vectors))
+        pieces = _kernel(high - low)(tile_starts, scalar_rows, picks, tile_vectors)
+        for result, piece in zip(results, pieces):
+            result += piece
+    return list(results)
+
+
+@lru_cache(maxsize=TILE)
+def _kernel(width: int) -> Callable[..., list[Row]]:
+    lanes = range(checks.integer("width", width, 1, TILE))  # Nothing else enters the source.
+    sums = " ".join(f"s{k}," for k in lanes)
+    vector = " ".join(f"v{k}," for k in lanes)
+    lines = [
+        "def kernel(starts, scalar_rows, picks, vectors):",
+        "    results = []",
+        f"    for ({sums}), scalars, picked in zip(starts, scalar_rows, picks):",
+        f"        for x, ({vector}) in compress(zip(scalars, vectors), picked):",
+        *(f"            s{k} += v{k} * x" for k in lanes),
+        f"        results.append(({sums}))",
+        "    return results",
+    ]
+    namespace: dict[str, Any] = {"compress": compress}
+    exec(compile("\n".join(lines), f"<refmlp kernel of width {len(lanes)}>", "exec"), namespace)
+    kernel: Callable[..., list[Row]] = namespace["kernel"]
+    return kernel

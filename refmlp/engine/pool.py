@@ -1,0 +1,166 @@
+"""ParallelContext, and the engine that spreads a job over it."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from .. import checks
+from .choice import ENGINES, local_engine
+from .network import Mlp, Sums
+from .relay import BatchShare, OutputShare, divide, take_turn
+from .seam import Engine, Job, Row, run_length, runs
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from .crew import Crew
+
+MAX_WORKERS = 60  # Windows can wait on little more than this many processes.
+
+# The least that makes a process's share worth sending: in rows, since each process pays for
+# every weight once, and in rows × weights.
+MIN_SHARE_ROWS = 8
+MIN_SHARE_WORK = 20_000
+
+
+class ParallelContext:
+    """More processes for the same bits.
+
+    `workers` counts the caller. The others start at the first batch that is worth sharing and
+    last until the context closes. With an `executor`, mlp_fit sends whole restarts to that.
+    """
+
+    def __init__(
+        self, workers: int = 1, *, executor: Executor | None = None, start_method: str | None = None
+    ) -> None:
+        self.workers = checks.integer("workers", workers, 1, MAX_WORKERS)
+        if executor is not None and not (
+            hasattr(executor, "submit") and hasattr(executor, "shutdown")
+        ):
+            raise TypeError("executor must be a concurrent.futures.Executor")
+        if start_method is not None:
+            checks.choice("start_method", start_method, ("fork", "spawn", "forkserver"))
+        self.executor = executor
+        self.start_method = start_method
+        self.shared_batches = 0  # how many batches have really been split
+        self._crew: Crew | None = None
+        self._closed = False
+        self._busy = threading.Lock()
+
+    def __enter__(self) -> ParallelContext:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the workers. An executor stays open: it belongs to whoever made it."""
+        self._closed = True
+        self._dismiss()
+
+    @contextmanager
+    def _open(self, name: str, job: Job) -> Iterator[Engine]:
+        if self._closed:
+            raise ValueError("this ParallelContext is closed")
+        # The workers serve one job at a time. Another that comes meanwhile runs by itself.
+        if self.workers == 1 or not self._busy.acquire(blocking=False):
+            yield local_engine(name, job)
+            return
+        try:
+            yield _PooledEngine(self, name, job)
+        except BaseException:
+            self._dismiss()  # They may be in mid-batch, with messages on the way.
+            raise
+        finally:
+            self._busy.release()
+
+    def _hire(self) -> Crew | None:
+        """The workers, or None after a warning on a host that cannot have any."""
+        if self._crew is None and not self._closed:
+            try:
+                from .crew import Crew  # Pyodide has no _multiprocessing.
+
+                self._crew = Crew()
+                self._crew.start(self.workers - 1, self.start_method)
+            except (ImportError, OSError) as cause:
+                self._dismiss()
+                self.workers = 1
+                message = f"refmlp cannot start workers ({cause}); one process gives the same bits"
+                warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return self._crew
+
+    def _dismiss(self) -> None:
+        if self._crew is not None:
+            self._crew.stop()
+            self._crew = None
+
+
+class _PooledEngine:
+    """Worker k takes the k-th share before the caller's, which is the last. See relay.py."""
+
+    def __init__(self, pool: ParallelContext, name: str, job: Job) -> None:
+        self.pool, self.name, self.job = pool, name, job
+        self.local = local_engine(name, job)
+        self.briefed = False
+
+    def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Row]:
+        for run in runs(rows, self.pool.workers * run_length(m)):
+            crew, (*shares, own) = self._divide(m, run)
+            if crew is None:
+                yield from self.local.outputs(m, run)
+                continue
+            workers = range(len(shares), 0, -1)
+            for worker, share in zip(workers, shares):
+                crew.send(worker, OutputShare(m.sizes, m.w, m.b, share))
+            last = list(self.local.outputs(m, own))
+            yield from [row for worker in workers for row in crew.receive(worker)] + last
+
+    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums) -> None:
+        for run in runs(rows, self.pool.workers * run_length(m)):
+            crew, (*shares, own) = self._divide(m, run)
+            if crew is None:
+                self.local.add_batch(m, run, sums)
+                continue
+            for k, share in enumerate(shares):
+                start = sums if k == 0 else None
+                crew.send(len(shares) - k, BatchShare(m.sizes, m.w, m.b, share, start))
+            take_turn(self.local, m, own, sums, partial(crew.receive, 1), None)
+            self.pool.shared_batches += 1
+
+    def _divide(self, m: Mlp, rows: Sequence[int]) -> tuple[Crew | None, list[Sequence[int]]]:
+        worthwhile = min(len(rows) // MIN_SHARE_ROWS, len(rows) * m.n_w // MIN_SHARE_WORK)
+        parts = min(self.pool.workers, worthwhile)
+        crew = self.pool._hire() if parts > 1 else None
+        if crew is None:
+            return None, [rows]
+        if not self.briefed:
+            for worker in range(1, self.pool.workers):
+                crew.send(worker, (self.name, self.job))
+            self.briefed = True
+        return crew, divide(rows, parts)
+
+
+@dataclass(frozen=True)
+class Execution:
+    """A caller's `engine` and `execution` arguments, checked."""
+
+    engine: str = "auto"
+    pool: ParallelContext | None = None
+
+    def __post_init__(self) -> None:
+        checks.choice("engine", self.engine, ENGINES)
+        if self.pool is not None:
+            checks.instance("execution", self.pool, ParallelContext)
+
+    @property
+    def executor(self) -> Executor | None:
+        return self.pool.executor if self.pool else None
+
+    def open(self, job: Job) -> AbstractContextManager[Engine]:
+        return (self.pool or ParallelContext())._open(self.engine, job)
