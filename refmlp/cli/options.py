@@ -27,9 +27,9 @@ def widths(text: str) -> list[int]:
         raise argparse.ArgumentTypeError(f"give widths such as 64,32, not {text!r}") from None
 
 
-def add_names(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
+def add_names(parser: argparse.ArgumentParser, flag: str, purpose: str, each: str = "COL") -> None:
     parser.add_argument(
-        flag, type=names, action="extend", default=[], metavar="COL[,COL]", help=purpose
+        flag, type=names, action="extend", default=[], metavar=f"{each}[,{each}]", help=purpose
     )
 
 
@@ -57,6 +57,6 @@ def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None], f
             check_output(path, force)
 
 
-def add_engine(parser: argparse.ArgumentParser) -> None:
-    purpose = "changes the time taken, never the result (default: auto)"
-    parser.add_argument("--engine", choices=ENGINES, default="auto", help=purpose)
+def add_engine(parser: argparse.ArgumentParser, default: str = "auto") -> None:
+    purpose = f"changes the time taken, never the result (default: {default})"
+    parser.add_argument("--engine", choices=ENGINES, default=default, help=purpose)

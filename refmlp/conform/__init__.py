@@ -1,0 +1,12 @@
+"""The conformance kit: golden vectors, a runner, and a diagnosis of what went wrong.
+
+A backend written in Python can be checked from its own test suite; see `check`.
+"""
+
+from .cases import Case, read_cases, vectors
+from .check import check
+from .oracle import answer
+from .protocol import Unsupported, serve
+from .report import Report
+
+__all__ = ["Case", "Report", "Unsupported", "answer", "check", "read_cases", "serve", "vectors"]

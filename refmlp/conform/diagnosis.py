@@ -1,0 +1,108 @@
+"""Naming the mistake behind wrong answers, or admitting that none is known.
+
+A mistake is named if refmlp, edited to make it, answers a whole rung as the backend did: wrong
+in the same way, and right in the same places. Failing that, two mistakes together may do so.
+Compilers fuse some operations and not others, so a probe is the one case that counts alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..engine.network import parameter_counts
+from .cases import Case
+from .compare import first_difference
+from .ladder import RUNGS, beneath
+from .mistakes import CATALOGUE
+from .mistakes.mistake import Mistake, Variant
+from .mistakes.mutants import can_combine, mutant
+from .runner import FAULT, WRONG, Result
+
+MAX_WORK = 1_000_000  # parameters × rows × epochs of a case that is replayed
+MAX_PAIRS = 60
+
+Suspect = tuple[Mistake, Variant]
+
+
+@dataclass(frozen=True)
+class Finding:
+    mistake: Mistake
+    variant: str
+    evidence: str
+
+
+def root_rungs(results: Sequence[Result]) -> list[str]:
+    """The failing rungs that stand on no other failing rung, lowest first."""
+    failing = {r.case.rung for r in results if r.status in (WRONG, FAULT) and not r.known}
+    return [rung for rung in RUNGS if rung in failing and not beneath(rung) & failing]
+
+
+def diagnose(rung: str, results: Sequence[Result], tolerance: float | None) -> list[Finding] | None:
+    """The findings for one rung. None if its wrong answers are too large to replay."""
+    usable = [
+        r for r in results if r.case.rung == rung and r.answered and _work(r.case) <= MAX_WORK
+    ]
+    usable.sort(key=lambda r: (r.status != WRONG, _work(r.case)))  # Mismatches then show early.
+    wrong = [r for r in usable if r.status == WRONG]
+    if not wrong:
+        return None
+
+    def reproduces(result: Result, *suspects: Suspect) -> bool:
+        case = result.case
+        try:
+            answer = mutant(tuple(variant for _, variant in suspects))(case.op, case.input)
+        except (ArithmeticError, LookupError, ValueError):
+            return False  # This mistake would have crashed here, and the backend did not.
+        theirs = result.got if result.status == WRONG else case.output
+        return first_difference(case.input, answer, theirs, tolerance) is None
+
+    def explains(*suspects: Suspect) -> bool:
+        return all(reproduces(result, *suspects) for result in usable)
+
+    rungs = {rung, *beneath(rung)}
+    suspects = [(m, variant) for m in CATALOGUE if m.rung in rungs for variant in m.variants]
+    whole = f"every answer on this rung ({len(wrong)} wrong, {len(usable) - len(wrong)} right)"
+    if found := [suspect for suspect in suspects if explains(suspect)]:
+        return _findings(found, f"Making this mistake reproduces {whole}.")
+
+    partial = [s for s in suspects if any(reproduces(result, s) for result in wrong)]
+    for pair, _ in zip(
+        _pairs(partial, [s for s in suspects if s[0].rung == rung]), range(MAX_PAIRS)
+    ):
+        if explains(*pair):
+            return _findings(pair, f"Making it along with one other reproduces {whole}.")
+
+    probes = [r for r in wrong if r.case.probes]
+    hits = [
+        s for s in partial if any(r.case.probes == s[0].name and reproduces(r, s) for r in probes)
+    ]
+    return _findings(hits, "A probe built for this mistake got exactly the mistaken answer.")
+
+
+def _pairs(
+    partial: Sequence[Suspect], others: Sequence[Suspect]
+) -> Iterator[tuple[Suspect, Suspect]]:
+    """Pairs of which at least one explains something alone, and first those where both do."""
+    both = ((a, b) for k, a in enumerate(partial) for b in partial[k + 1 :])
+    one = ((a, b) for a in partial for b in others if b not in partial)
+    return (pair for pairs in (both, one) for pair in pairs if can_combine(pair[0][1], pair[1][1]))
+
+
+def _findings(suspects: Sequence[Suspect], evidence: str) -> list[Finding]:
+    """One finding for each mistake, however many of its variants matched."""
+    mistakes = dict.fromkeys(mistake for mistake, _ in suspects)
+    return [
+        Finding(m, "; ".join(v.label for owner, v in suspects if owner is m and v.label), evidence)
+        for m in mistakes
+    ]
+
+
+def _work(case: Case) -> int:
+    given = case.input
+    try:
+        n_w, n_b = parameter_counts(given["sizes"])
+        epochs = given["cfg"]["max_iter"] if "cfg" in given else len(given.get("orders", "1"))
+        return int((n_w + n_b) * given.get("n", 1) * epochs * max(given.get("restarts", 1), 1))
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return 0  # Not a network, so not large.

@@ -1,0 +1,87 @@
+"""From an input to a case."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...numerics.bits import hex_list
+from ..cases import Case, Json
+from ..oracle import answer
+from .dice import Dice
+
+# For each operation: its usual rung, the rules that it exercises, and its other groups.
+OPERATIONS = {
+    "bits": ("bits", "B3", "inference"),
+    "arithmetic": ("bits", "B1 B2", "inference"),
+    "next": ("generator", "R1 R2", ""),
+    "u01": ("generator", "R3", ""),
+    "below": ("generator", "R4", ""),
+    "shuffle": ("shuffle", "R5", ""),
+    "new": ("initial", "L1 L2", "nurl"),
+    "minmax": ("scaler", "S1 S2", "nurl"),
+    "predict": ("forward", "L1 F1 F2", "nurl inference"),
+    "mse": ("forward", "F3", "nurl"),
+    "gradients": ("gradients", "G1 G2 G3", ""),
+    "step_size": ("adam", "A1 A2", ""),
+    "adam": ("adam", "A1 A2 A3 A4", ""),
+    "steps": ("training", "A3 A4 T3 T4", ""),
+    "split": ("stopping", "V1", ""),
+    "stop": ("stopping", "V2 V3", ""),
+    "train": ("training", "T2 T3 T4 T5 T6", ""),
+    "fit": ("restarts", "T7", "nurl"),
+    "save": ("files", "P1", "nurl"),
+    "load": ("files", "P2", "nurl inference"),
+    "minmax_save": ("files", "P1", "nurl"),
+    "minmax_load": ("files", "P2", "nurl"),
+}
+
+
+def make_case(
+    name: str,
+    op: str,
+    given: Json,
+    *,
+    rung: str | None = None,
+    rules: str | None = None,
+    close: bool = False,
+    probes: str | None = None,
+    engine: str = "reference",
+) -> Case:
+    usual_rung, usual_rules, usual_groups = OPERATIONS[op]
+    rung, output = rung or usual_rung, answer(op, given, engine)
+    groups = ["regressor", *usual_groups.split()]
+    # NURL refuses less than we do, and has only its own rule for the best epoch.
+    differs = "refused" in output or "diverged" in output
+    if differs or given.get("cfg", {}).get("best_rule") == "lowest":
+        groups = [group for group in groups if group != "nurl"]
+    profiles = ["exact", "close"] if close else ["exact"]
+    cited = (rules or usual_rules).split()
+    return Case(f"{rung}/{name}", rung, cited, groups, profiles, probes, op, given, output)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A kind of random case. The vectors hold `count` of them, and fuzzing makes fresh ones."""
+
+    name: str
+    op: str
+    draw: Callable[[Dice], Json]
+    count: int
+    rung: str | None = None
+    close: bool = False
+
+    def case(self, dice: Dice, label: str) -> Case:
+        name = f"{self.name}-{label}"
+        return make_case(name, self.op, self.draw(dice), rung=self.rung, close=self.close)
+
+
+def floats(*values: float) -> list[str]:
+    return hex_list(map(float, values))
+
+
+def network_fields(
+    sizes: Sequence[int], w: Sequence[float], b: Sequence[float], **more: Any
+) -> Json:
+    return {"sizes": list(sizes), "w": floats(*w), "b": floats(*b), **more}

@@ -1,0 +1,28 @@
+"""The rungs, lowest first, and what each stands on."""
+
+from __future__ import annotations
+
+RUNGS: dict[str, tuple[str, ...]] = {
+    "bits": (),
+    "generator": ("bits",),
+    "shuffle": ("generator",),
+    "initial": ("generator",),
+    "scaler": ("bits",),
+    "forward": ("bits",),
+    "gradients": ("forward",),
+    "adam": ("gradients",),
+    "stopping": ("bits",),
+    "training": ("shuffle", "adam", "stopping"),
+    "restarts": ("initial", "training"),
+    "files": ("bits",),
+    "refusals": ("bits",),
+}
+
+
+def height(rung: str) -> int:
+    return list(RUNGS).index(rung)
+
+
+def beneath(rung: str) -> set[str]:
+    """Every rung whose failure could explain this one's."""
+    return {lower for direct in RUNGS[rung] for lower in (direct, *beneath(direct))}

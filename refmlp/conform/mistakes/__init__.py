@@ -1,0 +1,10 @@
+"""The catalogue of porting mistakes.
+
+Each mistake is written as an edit to refmlp's own source: this text, replaced by that. The edits
+are only ever applied to a private copy (see mutants.py), so the reference code knows nothing of
+them. If a change to the reference outdates an edit, the tests say which.
+"""
+
+from . import arithmetic, foundations, training
+
+CATALOGUE = (*foundations.MISTAKES, *arithmetic.MISTAKES, *training.MISTAKES)

@@ -1,0 +1,371 @@
+"""Mistakes in the forward pass, the gradients and Adam."""
+
+from __future__ import annotations
+
+from .mistake import Edit, Mistake, Variant, only, variant
+
+DENSE, REFERENCE = "engine.dense", "engine.reference"
+ADAM, TRAINING = "engine.optimizers", "regressor.training"
+
+START = "total = m.b[b0 + j]"
+FORWARD_TERM = "total += m.w[w0 + j * n_in + i] * a[in0 + i]"
+STORE = "a[out0 + j] = total"
+DELTA_TERM = "total += m.w[w0 + j * n_in + i] * delta[out0 + j]"
+GRADIENT_TERM = "sums.w[w0 + j * n_in + i] += delta[out0 + j] * a[in0 + i]"
+PRODUCTS = "[m.w[w0 + j * n_in + i] * a[in0 + i] for i in range(n_in)]"
+WEIGHT_GRADIENT = "(total + (alpha * p)) / rows"
+BIAS_GRADIENTS = "[total / rows for total in sums.b]"
+FIRST_MOMENT = "(BETA1 * m[k]) + (rest1 * g)"
+SECOND_MOMENT = "(BETA2 * v[k]) + (rest2 * (g * g))"
+UPDATE = "((step * m[k]) / (sqrt(v[k]) + EPSILON))"
+POWERS = "from ..numerics.powers import power"
+
+
+def _unit_sum(label: str, expression: str) -> Variant:
+    """A unit's sum computed from its `bias` and its list of `products` in another way."""
+    new = f"bias, products = m.b[b0 + j], {PRODUCTS}; a[out0 + j] = {expression}"
+    return variant(label, Edit(DENSE, STORE, new))
+
+
+def _scaled_gradients(label: str, factor: str) -> Variant:
+    """Deltas are scaled after the squared error has been taken."""
+    loop = "        for layer in range(m.n_layers):\n            dense_accumulate"
+    scale = f"        for k in range(m.n_a): delta[k] *= {factor}\n"
+    return variant(label, Edit(REFERENCE, loop, scale + loop))
+
+
+def _partial_sums(workers: int, rounding: str) -> Variant:
+    new = f"""size = max(1, (len(rows) + {rounding}) // {workers})
+        for k in range({workers}):
+            part = Sums(zeros(m.n_w), zeros(m.n_b), sums.loss)
+            end = None if k == {workers - 1} else (k + 1) * size
+            reference.add_batch(m, self.job.X, self.job.Y, rows[k * size : end], part)
+            sums.loss = part.loss
+            for ours, theirs in ((sums.w, part.w), (sums.b, part.b)):
+                for i, value in enumerate(theirs): ours[i] += value"""
+    edit = Edit("engine.plain", "reference.add_batch(m, self.job.X, self.job.Y, rows, sums)", new)
+    return variant(f"{workers} workers", edit)
+
+
+MISTAKES = (
+    Mistake(
+        "fused-multiply-add",
+        "forward",
+        "fused multiply-add",
+        "Round each product before adding it. With GCC or Clang, build with -ffp-contract=off; "
+        "with nvcc, --fmad=false; in Go, wrap each product in float64(). Never call fma.",
+        (
+            variant(
+                "in the forward sums",
+                Edit(
+                    DENSE,
+                    FORWARD_TERM,
+                    "total = wrong.fma(m.w[w0 + j * n_in + i], a[in0 + i], total)",
+                ),
+            ),
+            variant(
+                "in the deltas",
+                Edit(
+                    DENSE,
+                    DELTA_TERM,
+                    "total = wrong.fma(m.w[w0 + j * n_in + i], delta[out0 + j], total)",
+                ),
+            ),
+            variant(
+                "in the gradient sums",
+                Edit(
+                    DENSE,
+                    GRADIENT_TERM,
+                    "k = w0 + j * n_in + i; "
+                    "sums.w[k] = wrong.fma(delta[out0 + j], a[in0 + i], sums.w[k])",
+                ),
+            ),
+            variant(
+                "in the mean squared error",
+                Edit(TRAINING, "total += e * e", "total = wrong.fma(e, e, total)"),
+            ),
+            variant(
+                "in a batch's squared error",
+                Edit(
+                    REFERENCE,
+                    "sums.loss += delta[k] * delta[k]",
+                    "sums.loss = wrong.fma(delta[k], delta[k], sums.loss)",
+                ),
+            ),
+            variant(
+                "in the L2 term", Edit(ADAM, WEIGHT_GRADIENT, "wrong.fma(alpha, p, total) / rows")
+            ),
+            variant("in β₁ × m", Edit(ADAM, FIRST_MOMENT, "wrong.fma(BETA1, m[k], rest1 * g)")),
+            variant(
+                "in (1 − β₁) × g", Edit(ADAM, FIRST_MOMENT, "wrong.fma(rest1, g, BETA1 * m[k])")
+            ),
+            variant(
+                "in β₂ × v", Edit(ADAM, SECOND_MOMENT, "wrong.fma(BETA2, v[k], rest2 * (g * g))")
+            ),
+            variant(
+                "in (1 − β₂) × g²",
+                Edit(ADAM, SECOND_MOMENT, "wrong.fma(rest2, g * g, BETA2 * v[k])"),
+            ),
+        ),
+    ),
+    Mistake(
+        "bias-last",
+        "forward",
+        "the bias is added last",
+        "Start each unit's sum at its bias, and then add the products.",
+        only(Edit(DENSE, START, "total = 0.0"), Edit(DENSE, STORE, STORE + " + m.b[b0 + j]")),
+    ),
+    Mistake(
+        "reordered-sum",
+        "forward",
+        "a sum is taken in another order",
+        "Add one term at a time, index rising. BLAS, SIMD reductions and -ffast-math all reorder.",
+        (
+            _unit_sum("index falling", "wrong.total(bias, products[::-1])"),
+            *(_unit_sum(f"{n} lanes", f"bias + wrong.lanes(products, {n})") for n in (2, 4)),
+            variant(
+                "deltas, index falling",
+                Edit(
+                    DENSE,
+                    "total = 0.0\n        for j in range(n_out):",
+                    "total = 0.0\n        for j in reversed(range(n_out)):",
+                ),
+            ),
+            variant(
+                "rows, last first",
+                Edit(REFERENCE, "for row in rows:", "for row in reversed(rows):"),
+            ),
+        ),
+    ),
+    Mistake(
+        "compensated-sum",
+        "forward",
+        "a sum is compensated",
+        "Use a plain loop. Python's sum (from 3.12), math.fsum and Java's DoubleStream.sum are "
+        "more accurate than the specification allows.",
+        (
+            _unit_sum("Neumaier's, or exact", "wrong.neumaier([bias, *products])"),
+            _unit_sum("Neumaier's, then the bias", "bias + wrong.neumaier(products)"),
+            _unit_sum("Kahan's", "wrong.kahan([bias, *products])"),
+        ),
+    ),
+    Mistake(
+        "single-precision",
+        "forward",
+        "activations are stored in single precision",
+        "Use doubles for every buffer, or check with --profile close --precision single.",
+        only(Edit(DENSE, STORE, "a[out0 + j] = wrong.single(total)")),
+    ),
+    Mistake(
+        "transposed-weights",
+        "forward",
+        "weights are read as inputs × outputs",
+        "The weight from input i to output j is at j × n_in + i within its layer.",
+        only(
+            *(
+                Edit(DENSE, term, term.replace("j * n_in + i", "i * n_out + j"))
+                for term in (FORWARD_TERM, DELTA_TERM, GRADIENT_TERM)
+            )
+        ),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "relu-negative-zero",
+        "forward",
+        "ReLU turns −0 into +0",
+        "Write `if (sum < 0) sum = 0`. With max(0, sum) or `sum > 0 ? sum : 0`, −0 is lost.",
+        only(Edit(REFERENCE, "if a[k] < 0.0:", "if a[k] <= 0.0:")),
+    ),
+    Mistake(
+        "relu-on-output",
+        "forward",
+        "the output layer has a ReLU",
+        "Output units keep their sums.",
+        only(
+            Edit(REFERENCE, "if layer < m.n_layers - 1:", "if True:"),
+            Edit(REFERENCE, "m.a_off[layer + 2]", "[*m.a_off, m.n_a][layer + 2]"),
+        ),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "mean-over-rows",
+        "forward",
+        "the mean squared error is divided by the rows alone",
+        "Divide the total once, by rows × outputs.",
+        only(Edit(TRAINING, "total / (len(rows) * dout)", "total / len(rows)")),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "relu-hides-nan",
+        "refusals",
+        "ReLU turns NaN into 0",
+        "Write `if (sum < 0) sum = 0`, so that a NaN reaches the output and is refused there.",
+        only(Edit(REFERENCE, "if a[k] < 0.0:", "if not a[k] >= 0.0:")),
+    ),
+    Mistake(
+        "relu-slope-at-zero",
+        "gradients",
+        "a unit whose activation is 0 keeps its delta",
+        "Zero a hidden delta where the activation is ≤ 0. After a ReLU, none is < 0.",
+        only(Edit(REFERENCE, "if a[k] <= 0.0:", "if a[k] < 0.0:")),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "delta-factor",
+        "gradients",
+        "the output delta has an extra factor",
+        "The output delta is prediction − target: the derivative of half the summed squared error.",
+        (
+            _scaled_gradients("2", "2.0"),
+            _scaled_gradients("1 / outputs", "1.0 / m.sizes[-1]"),
+            _scaled_gradients("2 / outputs", "2.0 / m.sizes[-1]"),
+        ),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "partial-sums",
+        "gradients",
+        "per-worker partial sums are added together",
+        "Keep one running sum for each parameter. Workers can hand it on in row order, or each "
+        "take some of the parameters over all of the rows.",
+        tuple(_partial_sums(n, extra) for n in (2, 3, 4, 8) for extra in ("0", str(n - 1))),
+    ),
+    Mistake(
+        "stuck-t",
+        "adam",
+        "Adam's step counter stays at 1",
+        "Add 1 to t before each step, in the model itself and not in a copy of it.",
+        (
+            variant(
+                "never stored",
+                Edit(
+                    ADAM, "m.t += 1\n    step = step_size(lr, m.t)", "step = step_size(lr, m.t + 1)"
+                ),
+            ),
+            variant("always 1", Edit(ADAM, "m.t += 1", "m.t = 1")),
+        ),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "inexact-pow",
+        "adam",
+        "βᵗ comes from an inexact pow",
+        "Compute βᵗ with pairs of doubles, as rule A2 shows.",
+        tuple(
+            variant(
+                label,
+                Edit(ADAM, POWERS, f"power = lambda beta, t: wrong.recorded_pow({key!r}, beta, t)"),
+            )
+            for label, key in (
+                ("Math.pow of Node 20", "node"),
+                ("StrictMath.pow of Java 17", "java"),
+            )
+        ),
+    ),
+    Mistake(
+        "running-product",
+        "adam",
+        "βᵗ is a running product in one double",
+        "Its error grows with t. Compute βᵗ with pairs of doubles, as rule A2 shows.",
+        only(Edit(ADAM, POWERS, "power = wrong.running_product")),
+    ),
+    Mistake(
+        "no-bias-correction",
+        "adam",
+        "Adam has no bias correction",
+        "The step is lr × (√(1 − β₂ᵗ) / (1 − β₁ᵗ)).",
+        only(Edit(ADAM, POWERS, "power = lambda beta, t: 0.0")),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "epsilon-pytorch",
+        "adam",
+        "ε is placed as in PyTorch",
+        "Add ε to the uncorrected √v. With torch.optim.Adam, set eps to 1e-8 / √(1 − β₂ᵗ) "
+        "before step t.",
+        tuple(
+            variant(
+                label,
+                Edit(
+                    ADAM,
+                    "step = step_size(lr, m.t)",
+                    "step = lr, 1.0 - power(BETA1, m.t), 1.0 - power(BETA2, m.t)",
+                ),
+                Edit(ADAM, UPDATE, update),
+            )
+            for label, update in (
+                (
+                    "with √v / √(1 − β₂ᵗ)",
+                    "(step[0] / step[1]) * (m[k] / (sqrt(v[k]) / sqrt(step[2]) + EPSILON))",
+                ),
+                ("with m̂ and v̂", "step[0] * (m[k] / step[1]) / (sqrt(v[k] / step[2]) + EPSILON)"),
+            )
+        ),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "epsilon-in-root",
+        "adam",
+        "ε is inside the square root",
+        "Divide by √v + ε.",
+        only(Edit(ADAM, "(sqrt(v[k]) + EPSILON)", "sqrt(v[k] + EPSILON)")),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "literal-one-minus-beta",
+        "adam",
+        "1 − β is written as a literal",
+        "Compute 1 − 0.9 and 1 − 0.999 in doubles. They are not the doubles nearest 0.1 and 0.001.",
+        tuple(
+            variant(rests, Edit(ADAM, "1.0 - BETA1, 1.0 - BETA2", rests))
+            for rests in ("0.1, 0.001", "0.1, 1 - 0.999", "1 - 0.9, 0.001")
+        ),
+    ),
+    Mistake(
+        "adam-regrouped",
+        "adam",
+        "Adam's products are grouped differently",
+        "Keep the parentheses of rules A2 to A4, and divide by the batch size.",
+        (
+            variant("((1 − β₂) × g) × g", Edit(ADAM, "(rest2 * (g * g))", "(rest2 * g * g)")),
+            variant(
+                "step × (m / …)", Edit(ADAM, UPDATE, "(step * (m[k] / (sqrt(v[k]) + EPSILON)))")
+            ),
+            variant(
+                "(lr × √…) / …",
+                Edit(
+                    ADAM,
+                    "lr * (sqrt(1.0 - power(BETA2, t)) /",
+                    "((lr * sqrt(1.0 - power(BETA2, t))) /",
+                ),
+            ),
+            variant(
+                "× (1 / batch)",
+                Edit(ADAM, WEIGHT_GRADIENT, "(total + (alpha * p)) * (1.0 / rows)"),
+                Edit(ADAM, BIAS_GRADIENTS, "[total * (1.0 / rows) for total in sums.b]"),
+            ),
+        ),
+    ),
+    Mistake(
+        "l2-on-biases",
+        "adam",
+        "the L2 penalty reaches the biases",
+        "Add alpha × p for weights only. A framework's weight decay usually covers biases too.",
+        only(
+            Edit(
+                ADAM,
+                BIAS_GRADIENTS,
+                "[(total + alpha * p) / rows for total, p in zip(sums.b, m.b)]",
+            )
+        ),
+        changes_meaning=True,
+    ),
+    Mistake(
+        "l2-after-division",
+        "adam",
+        "the L2 term is added after the division",
+        "The gradient is (sum + alpha × p) / batch: the penalty is divided too.",
+        only(Edit(ADAM, WEIGHT_GRADIENT, "total / rows + alpha * p")),
+        changes_meaning=True,
+    ),
+)

@@ -1,0 +1,40 @@
+"""What an entry of the catalogue is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Edit:
+    """In `new`, the name `wrong` is the module of that name in this package."""
+
+    module: str
+    old: str
+    new: str
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One concrete way of making a mistake."""
+
+    label: str
+    edits: tuple[Edit, ...]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    name: str
+    rung: str  # the lowest that can show it
+    title: str
+    remedy: str
+    variants: tuple[Variant, ...]
+    changes_meaning: bool = False  # whether the profile "close" must catch it as well
+
+
+def variant(label: str, *edits: Edit) -> Variant:
+    return Variant(label, edits)
+
+
+def only(*edits: Edit) -> tuple[Variant, ...]:
+    return (Variant("", edits),)

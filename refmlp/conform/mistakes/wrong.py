@@ -1,0 +1,105 @@
+"""Arithmetic that refmlp must not do, for the edits to call. It is the same on every platform."""
+
+from __future__ import annotations
+
+import json
+import pkgutil
+import struct
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from math import copysign
+
+from ...checks import all_finite
+from ...numerics.bits import INT64_MAX, from_hex, wrap_int64
+from ...numerics.powers import SETTLED, power
+from ...numerics.standardize import total
+
+
+def fma(x: float, y: float, z: float) -> float:
+    """x × y + z, rounded once."""
+    plain = x * y + z
+    if x == 0.0 or y == 0.0 or not all_finite([x, y, z, plain]):
+        return plain
+    return float(Fraction(x) * Fraction(y) + Fraction(z))
+
+
+def neumaier(terms: Sequence[float]) -> float:
+    """The compensated sum of Python 3.12."""
+    running, lost = 0.0, 0.0
+    for term in terms:
+        new = running + term
+        lost += (running - new) + term if abs(running) >= abs(term) else (term - new) + running
+        running = new
+    return running + lost if all_finite([lost]) else running
+
+
+def kahan(terms: Sequence[float]) -> float:
+    running, lost = 0.0, 0.0
+    for term in terms:
+        new = running + (term - lost)
+        lost, running = (new - running) - (term - lost), new
+    return running
+
+
+def lanes(terms: Sequence[float], count: int) -> float:
+    """Interleaved partial sums, as in a vectorised loop."""
+    return total(0.0, [total(0.0, terms[lane::count]) for lane in range(count)])
+
+
+def single(x: float) -> float:
+    return float(struct.unpack("f", struct.pack("f", x))[0])
+
+
+def flushed(x: float) -> float:
+    return copysign(0.0, x) if abs(x) < 2.2250738585072014e-308 else x
+
+
+def signed(word: int) -> int:
+    return wrap_int64(word)
+
+
+def through_double(value: int) -> int:
+    return min(int(float(value)), INT64_MAX)
+
+
+def as_javascript_prints(value: int) -> int:
+    """The shortest digits that identify the double, padded with zeros."""
+    return int(Decimal(repr(float(value))))
+
+
+def nearest_even(x: float) -> int:
+    whole = int(x)
+    return whole + (x - whole > 0.5 or (x - whole == 0.5 and whole % 2 == 1))
+
+
+def running_product(beta: float, t: int) -> float:
+    return _running_products(beta)[min(t, SETTLED)]
+
+
+@cache
+def _running_products(beta: float) -> list[float]:
+    products = [1.0]
+    for _ in range(SETTLED):
+        products.append(products[-1] * beta)
+    return products
+
+
+def recorded_pow(runtime: str, beta: float, t: int) -> float:
+    recorded = _recorded()[runtime].get(repr(beta), {}).get(str(t))
+    return from_hex(recorded) if recorded else power(beta, t)
+
+
+@cache
+def _recorded() -> dict[str, dict[str, dict[str, str]]]:
+    """By runtime, β and t: each power that changes 1 − βᵗ. See scripts/record_pow.py."""
+    return dict(json.loads(pkgutil.get_data(__package__, "recorded_pow.json") or b""))
+
+
+class Batch(list[int]):
+    """Rows that remember how many a full batch would have."""
+
+    def __init__(self, rows: Sequence[int], nominal: int) -> None:
+        super().__init__(rows)
+        self.nominal = nominal

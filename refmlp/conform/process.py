@@ -1,0 +1,122 @@
+"""A backend in another process, kept within bounds of time and memory whatever it does."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import IO, cast
+
+from .cases import Json
+from .protocol import BackendFault, read_response, request_line
+
+MAX_RESPONSE_BYTES = 1 << 26
+STDERR_TAIL_BYTES = 2000
+GRACE_SECONDS = 1.0
+
+
+class ProcessBackend:
+    """Starts the command at the first request, and again after each fault."""
+
+    def __init__(self, command: Sequence[str], timeout: float) -> None:
+        self.command, self.timeout = command, timeout
+        self.child: _Child | None = None
+        self.count = 0
+
+    def __call__(self, op: str, given: Json) -> Json:
+        self.count += 1
+        child = self.child = self.child or _Child(self.command)
+        try:
+            line = child.exchange(request_line(self.count, op, given), self.timeout)
+            return read_response(line, self.count)
+        except BackendFault as fault:
+            child.kill()
+            self.child = None
+            fault.stderr = child.stderr_tail.decode(errors="replace")
+            raise
+
+    def close(self) -> None:
+        if self.child is not None:
+            self.child.finish()
+            self.child = None
+
+
+class _Child:
+    def __init__(self, command: Sequence[str]) -> None:
+        pipe = subprocess.PIPE
+        # In a session of its own, so that whatever it starts can be ended with it.
+        self.process = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+        self.stdin = cast(IO[bytes], self.process.stdin)
+        self.stdout = cast(IO[bytes], self.process.stdout)
+        self.stderr_tail = b""
+        self.listener = threading.Thread(target=self._listen, daemon=True)
+        self.listener.start()
+        self.talker: threading.Thread | None = None
+
+    def exchange(self, request: bytes, timeout: float) -> bytes:
+        """One line for one line. A thread does the talking, since either pipe can block."""
+        lines: list[bytes] = []
+
+        def talk() -> None:
+            with suppress(OSError):  # If it has died, what it printed still counts.
+                self.stdin.write(request)
+                self.stdin.flush()
+            lines.append(self.stdout.readline(MAX_RESPONSE_BYTES))
+
+        self.talker = threading.Thread(target=talk, daemon=True)
+        self.talker.start()
+        self.talker.join(timeout)
+        if not lines and self.process.poll() is None:
+            raise BackendFault(
+                f"the backend gave no answer within {timeout:g} s. It must end each response "
+                "with a newline and flush stdout; if it is only slow, raise --timeout",
+                hung=True,
+            )
+        if not lines or not lines[0]:
+            raise BackendFault(f"the backend {self._ending()} without answering", hung=not lines)
+        if len(lines[0]) >= MAX_RESPONSE_BYTES:
+            raise BackendFault(f"the backend flooded stdout: {len(lines[0]) >> 20} MiB in one line")
+        return lines[0]
+
+    def finish(self) -> None:
+        """Let it see the end of its input and leave by itself."""
+        try:
+            if not (self.talker and self.talker.is_alive()):
+                with suppress(OSError, subprocess.TimeoutExpired):
+                    self.stdin.close()
+                    self.process.wait(GRACE_SECONDS)
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        with suppress(OSError):
+            if hasattr(os, "killpg"):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
+        self.process.wait()
+        self.listener.join(GRACE_SECONDS)
+        if self.talker:
+            self.talker.join(GRACE_SECONDS)
+        if not (self.talker and self.talker.is_alive()):  # Closing would wait for it.
+            for stream in (self.stdout, self.stdin):
+                with suppress(OSError):
+                    stream.close()
+
+    def _ending(self) -> str:
+        try:
+            status = self.process.wait(GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "closed its stdout"
+        if status < 0:
+            return f"crashed with signal {-status} ({signal.strsignal(-status)})"
+        return f"exited with status {status}"
+
+    def _listen(self) -> None:
+        with cast(IO[bytes], self.process.stderr) as stream:
+            while block := os.read(stream.fileno(), 1 << 16):
+                self.stderr_tail = (self.stderr_tail + block)[-STDERR_TAIL_BYTES:]

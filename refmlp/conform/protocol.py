@@ -1,0 +1,79 @@
+"""The JSON Lines protocol, from both ends (SPEC, "The protocol")."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import BinaryIO
+
+from ..checks import show
+from ..documents import Field, parse_json
+from ..errors import FormatError
+from .cases import Json
+
+VERSION = 1
+MAX_REQUEST_BYTES = 1 << 28
+
+# A backend turns an operation's name and input into its output.
+Backend = Callable[[str, Json], Json]
+
+
+class Unsupported(Exception):
+    """Raised by a backend that does not implement an operation."""
+
+
+class BackendFault(Exception):
+    """The backend gave no answer: it crashed, hung, or broke the protocol."""
+
+    def __init__(self, verdict: str, stderr: str = "", hung: bool = False) -> None:
+        super().__init__(verdict)
+        self.stderr, self.hung = stderr, hung
+
+
+def request_line(number: int, op: str, given: Json) -> bytes:
+    return _line({"version": VERSION, "id": number, "op": op, "input": given})
+
+
+def read_response(line: bytes, number: int) -> Json:
+    """The output in the response to request `number`."""
+    text = line.decode(errors="replace")
+    try:
+        response = Field(parse_json(text))
+        if "op" in response and "output" not in response:
+            raise BackendFault("the backend echoed the request instead of answering it")
+        if response["id"].integer() != number:
+            raise response["id"].error(f"must be {number}, as in the request")
+        if "unsupported" in response:
+            raise Unsupported(response["unsupported"].text()[:200])
+        return response["output"].of(dict)
+    except FormatError as problem:
+        raise BackendFault(
+            f"the backend printed {show(text.rstrip())}, which is not a response: {problem}. "
+            "Only responses may go to stdout; logs belong on stderr"
+        ) from None
+
+
+def serve(backend: Backend, requests: BinaryIO, responses: BinaryIO) -> None:
+    """Answer requests until they end. A malformed one is an error that names its line."""
+    for count, line in enumerate(iter(lambda: requests.readline(MAX_REQUEST_BYTES), b""), 1):
+        try:
+            if line.strip():
+                responses.write(_line(_respond(backend, line)))
+                responses.flush()
+        except FormatError as problem:
+            raise FormatError(f"request on line {count}: {problem}") from None
+
+
+def _respond(backend: Backend, line: bytes) -> Json:
+    request = Field(parse_json(line.decode(errors="replace")))
+    number = request["id"].integer()
+    try:
+        if request["version"].integer() != VERSION:
+            raise Unsupported(f"this backend speaks version {VERSION} of the protocol")
+        return {"id": number, "output": backend(request["op"].text(), request["input"].of(dict))}
+    except Unsupported as reason:
+        return {"id": number, "unsupported": str(reason)}
+
+
+def _line(message: Json) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
