@@ -94,3 +94,8 @@ def share_every_batch(monkeypatch):
     """Make pools split even the tiny batches that tests can afford."""
     monkeypatch.setattr("refmlp.engine.pool.MIN_SHARE_ROWS", 1)
     monkeypatch.setattr("refmlp.engine.pool.MIN_SHARE_WORK", 1)
+
+
+def backend(*words):
+    """The command of one of the backends in backends.py."""
+    return [sys.executable, ROOT / "tests" / "backends.py", *words]

@@ -71,7 +71,7 @@ def diagnose(rung: str, results: Sequence[Result], tolerance: float | None) -> l
         _pairs(partial, [s for s in suspects if s[0].rung == rung]), range(MAX_PAIRS)
     ):
         if explains(*pair):
-            return _findings(pair, f"Making it along with one other reproduces {whole}.")
+            return _findings(pair, f"Two such changes together reproduce {whole}.")
 
     probes = [r for r in wrong if r.case.probes]
     hits = [

@@ -183,14 +183,15 @@ def _stopping() -> Iterator[Case]:
         ("two-rows", 2, 0.1),
     ]:
         yield make_case(name, "split", {"n": n, "val_frac": to_hex(val_frac)})
-    for name, criteria, tol in [
+    runs: list[tuple[str, list[float], float]] = [
         ("patience-is-reached", [4, 5, 5, 1], 0),
         ("trips-in-the-last-epoch", [4, 5, 5], 0),
         ("exactly-tol-is-no-gain", [4, 3, 3, 0], 1),
         ("small-falls-add-up", [4, 3.25, 2.5, 2.25, 2.125, 0], 1),
         ("earliest-of-equals", [4, 2, 2, 2], 0),
         ("first-epoch-is-a-gain", [1e308, 1e308], 1),
-    ]:
+    ]
+    for name, criteria, tol in runs:
         for rule in BEST_RULES:
             settings = {"tol": to_hex(tol), "n_no_change": 2, "best_rule": rule}
             yield make_case(f"{name}-{rule}", "stop", {**settings, "criteria": floats(*criteria)})

@@ -1,0 +1,246 @@
+"""refmlp conform, backend and case, as an implementer meets them."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from backends import inference_only, mistaken
+from support import (
+    DIABETES,
+    ENV,
+    REFMLP,
+    backend,
+    cli,
+    ok,
+    posix_only,
+    problem,
+    refusal,
+    run,
+    write_csv,
+)
+
+import refmlp
+from refmlp.conform import answer, check, read_cases, vectors
+from refmlp.numerics.bits import hex_list
+
+OWN = [*REFMLP, "backend"]
+
+
+def conform(*words, **options):
+    return cli("conform", *words, **options)
+
+
+def failed(result):
+    assert result.returncode == 1 and not result.stderr, result.stdout + result.stderr
+    return result.stdout
+
+
+def rerun(report, **options):
+    command = shlex.split(re.findall("Rerun: (.*)", report)[-1])
+    return run([sys.executable, *command[1:]], **options)
+
+
+def test_refmlp_passes_its_own_protocol():
+    assert ok(conform("--", *OWN)).endswith(f"PASS (exact): {len(vectors())} passed\n")
+
+
+def test_a_failure_shows_the_place_the_values_and_a_command_that_works():
+    report = failed(
+        conform("--group", "training,restarts", "--", *backend("mistake", "validation-from-front"))
+    )
+    assert re.search(r"WRONG training/\S+ \(rules T2", report)
+    assert re.search(r"epoch 1, w\[\d+\] \(layer \d, unit \d, input \d\)", report)
+    assert len(re.findall(r"(expected|got) +-?[0-9.e-]+ +[0-9a-f]{16}\n", report)) == 2
+    assert re.search(r"distance +[0-9,]+ ULP", report)
+    assert re.search(r"restarts: \d+ \(stands on training\)", report)
+    assert report.count("WRONG") == 1 and "[validation-from-front]" in report
+    assert failed(rerun(report)).endswith("FAIL (exact): 1 wrong\n")
+
+
+def test_requests_hold_neither_the_answer_nor_the_name(tmp_path):
+    spy = "import sys; open(sys.argv[1], 'w').write(input())"
+    failed(
+        conform("--case", "refusals/lr-zero", "--", sys.executable, "-c", spy, tmp_path / "seen")
+    )
+    (case,) = [case for case in vectors() if case.name == "refusals/lr-zero"]
+    expected = {"version": 1, "id": 1, "op": "fit", "input": case.input}
+    assert json.loads((tmp_path / "seen").read_text()) == expected
+
+
+def test_unsupported_is_no_pass_but_groups_narrow_the_run():
+    assert "Unsupported, which is not a pass" in failed(conform("--", *backend("inference_only")))
+    ok(conform("--group", "inference", "--", *backend("inference_only")))
+
+
+def test_no_case_is_no_pass():
+    assert "no case was selected" in failed(
+        conform("--profile", "close", "--group", "bits", "--", *OWN)
+    )
+
+
+def test_known_failures_are_strict(tmp_path):
+    listed, wrong = tmp_path / "known.txt", backend("mistake", "relu-negative-zero")
+    options = ["--group", "forward", "--known-failures", listed, "--"]
+    listed.write_text("# ours\nforward/relu-keeps-negative-zero  # soon\n\n")
+    assert "1 known to fail" in ok(conform(*options, *wrong))
+    assert "These pass now" in failed(conform(*options, *OWN))
+    listed.write_text("forward/no-such-case\n")
+    assert "no case has that name" in refusal(conform(*options, *OWN))
+
+
+def test_json_and_junit_reports(tmp_path):
+    files = ["--json", tmp_path / "r.json", "--junit", tmp_path / "r.xml"]
+    failed(conform("--group", "generator", *files, "--", *backend("mistake", "below-modulo")))
+    document = json.loads((tmp_path / "r.json").read_text())
+    suite = ElementTree.parse(tmp_path / "r.xml").getroot()
+    assert (document["passed"], document["diagnosis"][0]["mistake"]) == (False, "below-modulo")
+    assert (
+        document["counts"]["wrong"]
+        == int(suite.get("failures"))
+        == len(suite.findall("*/failure"))
+        > 0
+    )
+    assert len(document["cases"]) == int(suite.get("tests"))
+
+
+def test_a_backends_text_stays_text_in_every_report(tmp_path):
+    rude = [sys.executable, "-c", r"import sys; sys.exit('\x1b[2J</error>&\x00')"]
+    report = failed(conform("--group", "bits", "--junit", tmp_path / "r.xml", "--", *rude))
+    assert "\x1b" not in report and r"\x1b[2J</error>" in report
+    assert "</error>&" in ElementTree.parse(tmp_path / "r.xml").find("*/error").text
+
+
+@pytest.mark.parametrize(
+    ("kind", "verdict"),
+    [
+        ("exit", "exited with status 3"),
+        ("echo", "echoed the request"),
+        ("noise", "printed 'Loading...'"),
+        ("id", "id must be 1"),
+        ("flood", "flooded stdout"),
+        ("flood-stderr", "no answer within 5 s"),
+    ],
+)
+def test_a_misbehaving_backend_gets_a_verdict(kind, verdict):
+    report = " ".join(failed(conform("--timeout", 5, "--", *backend(kind))).split())
+    assert verdict in report and "last words" in report and "Gave up" in report
+    assert len(report) < 3000
+
+
+@posix_only
+def test_the_run_goes_on_after_a_crash():
+    cases = "generator/u01-01,generator/below-01"
+    report = failed(conform("--case", cases, "--", *backend("crash_on_u01")))
+    assert "crashed with signal 6" in report and report.endswith("1 fault, 1 passed\n")
+
+
+@posix_only
+@pytest.mark.parametrize("ending", [None, signal.SIGTERM])
+def test_no_process_is_left_behind(tmp_path, ending):
+    os.mkfifo(tmp_path / "pipe")
+    timeout = "500" if ending else "5"
+    command = [*REFMLP, "conform", "--timeout", timeout, "--", *backend("hang", tmp_path / "pipe")]
+    with subprocess.Popen(command, env=ENV, stdout=subprocess.PIPE) as runner:
+        with open(tmp_path / "pipe") as held_by_grandchild:
+            if ending:
+                runner.send_signal(ending)
+            assert held_by_grandchild.read() == ""
+        assert runner.wait() != 0
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ([], "give the backend's command"),
+        (["--", "./no-such-program"], "no-such-program: No such file"),
+        (["--group", "forwards", "--", "x"], "no group 'forwards'"),
+        (["--case", "forward/nope", "--", "x"], "no case is named"),
+        (["--precision", "single", "--", "x"], "goes with the profile close"),
+        (["--fuzz", 0, "--", "x"], "--fuzz must be at least 1"),
+        (["--cases", DIABETES, "--", "x"], "not valid JSON"),
+    ],
+)
+def test_usage_errors(words, message):
+    assert message in refusal(conform(*words))
+
+
+def test_fuzzing_shrinks_a_failure_to_a_file_that_reruns(tmp_path):
+    assert ok(conform("--fuzz", 60, "--", *OWN, cwd=tmp_path)).endswith("60 passed\n")
+    assert not list(tmp_path.iterdir())
+    wrong = backend("mistake", "l2-on-biases")
+    report = failed(conform("--fuzz", 300, "--seed", 5, "--", *wrong, cwd=tmp_path))
+    assert "[l2-on-biases]" in report
+    (case,) = read_cases(tmp_path / "fuzz-5-failure-1.json")
+    assert case.input["sizes"] == [1, 1]
+    assert failed(rerun(report, cwd=tmp_path)).endswith("1 wrong\n")
+
+
+def test_a_users_own_run_becomes_cases(tmp_path):
+    X, n, d, Y, dout = problem([2, 1], 12)
+    data = write_csv(tmp_path / "d.csv", "a,b,y", zip(X[::2], X[1::2], Y))
+    m, cases = refmlp.mlp_new([2, 3, 1], 9), tmp_path / "cases.json"
+    (tmp_path / "w.json").write_text(refmlp.mlp_save(m))
+    common = [
+        "case",
+        data,
+        "--target",
+        "y",
+        "--batch",
+        4,
+        "--max-iter",
+        3,
+        "--steps-of",
+        3,
+        "-o",
+        cases,
+    ]
+    ok(cli(*common, "--weights", tmp_path / "w.json"))
+
+    *_, steps, whole = read_cases(cases)
+    refmlp.mlp_train(m, X, n, d, Y, dout, refmlp.MlpCfg(batch=4, max_iter=3))
+    assert whole.output["w"] == hex_list(m.w)
+    assert steps.output["steps"][-1]["w"] == whole.output["epochs"][2]["w"]
+    ok(conform("--cases", cases, "--", *OWN))
+    report = failed(conform("--cases", cases, "--", *backend("mistake", "last-batch-size")))
+    assert "step 3, w[0]" in report and "[last-batch-size]" in report
+
+    assert "do not fit a network" in refusal(cli(*common, "--force", "--sizes", "3,1"))
+    ok(cli(*common, "--force", "--sizes", "2,3,1"))
+    assert read_cases(cases)[0].op == "new"
+
+
+def test_a_python_backend_runs_in_process():
+    assert check(inference_only, groups=["inference"]).passed
+    assert not check(inference_only, groups=["forward"]).passed
+    report = check(mistaken("bias-last"), groups=["forward"])
+    assert "check(backend, names=['forward/" in report.text()
+    assert "ZeroDivisionError" in check(lambda op, given: 1 / 0).text()
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda outputs: outputs[:-1],
+        lambda outputs: [*outputs, outputs[0]],
+        lambda outputs: ["7ff8000000000000"] * len(outputs),
+        lambda outputs: [21.0, 43.0],
+        lambda outputs: None,
+    ],
+)
+@pytest.mark.parametrize("profile", ["exact", "close"])
+def test_an_answer_of_the_wrong_form_never_passes(spoil, profile):
+    def spoiled(op, given):
+        return {"outputs": spoil(answer(op, given)["outputs"])}
+
+    assert not check(spoiled, profile=profile, names=["forward/asymmetric-weights"]).passed
+
+
+def test_the_backend_names_a_malformed_request():
+    request = '{"version":1,"id":1,"op":"u01","input":{"seed":1,"count":1}}\n'
+    assert "request on line 1: input.seed must be text" in refusal(cli("backend", input=request))

@@ -1,0 +1,105 @@
+"""The committed vectors: their form, and refmlp's own answers to them."""
+
+import json
+import re
+import sys
+from functools import partial
+
+import pytest
+from support import ROOT, need_module, ok, run
+
+from refmlp.conform import answer, check, vectors
+from refmlp.conform.generate.fuzz import fresh_draws
+from refmlp.conform.ladder import RUNGS, beneath, height
+from refmlp.conform.oracle import OPERATIONS
+
+FILES = sorted((ROOT / "conformance" / "vectors").glob("[0-9]*.json"))
+SPEC = (ROOT / "conformance" / "SPEC.md").read_text(encoding="utf-8")
+RULES = set(re.findall(r"^\*\*([A-Z]\d+)\.\*\*", SPEC, re.MULTILINE))
+CASES = vectors()
+
+
+def test_they_are_what_the_generator_writes():
+    ok(run([sys.executable, ROOT / "scripts" / "vectors", "--check"]))
+
+
+def test_size_and_names():
+    assert len([case for case in CASES if case.is_in("regressor")]) >= 300
+    assert len({case.name for case in CASES}) == len(CASES)
+    assert sum(path.stat().st_size for path in FILES) < 3_000_000
+    assert {case.rung for case in CASES} == set(RUNGS)
+    assert all(height(lower) < height(rung) for rung in RUNGS for lower in beneath(rung))
+
+
+def test_they_fit_the_schema():
+    jsonschema = need_module("jsonschema")
+    schema = json.loads((FILES[0].parent / "schema.json").read_text())
+    for path in FILES:
+        jsonschema.validate(json.loads(path.read_text()), schema)
+    spoiled = json.loads(FILES[1].read_text())
+    spoiled["cases"][0]["input"]["seed"] = 1
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(spoiled, schema)
+
+
+def test_javascript_can_read_every_bare_number():
+    def small(digits):
+        assert abs(int(digits)) <= 2**53
+
+    for path in FILES:
+        json.loads(path.read_text(), parse_int=small, parse_float=pytest.fail)
+
+
+def test_cases_cite_every_rule_and_no_other():
+    assert {rule for case in CASES for rule in case.rules} == RULES
+
+
+def test_the_code_cites_only_rules_that_exist():
+    sources = "".join(path.read_text("utf-8") for path in (ROOT / "refmlp").rglob("*.py"))
+    cited = re.findall(r"[A-Z]\d+", " ".join(re.findall(r"\(SPEC [^)]*\)", sources)))
+    assert cited and set(cited) <= RULES
+
+
+def test_the_specification_has_every_operation():
+    assert {case.op for case in CASES} == set(OPERATIONS)
+    assert all(f"| `{op}` |" in SPEC for op in OPERATIONS)
+
+
+def test_the_group_nurl_needs_only_nurls_public_calls_and_behaviour():
+    public = {
+        "new",
+        "minmax",
+        "predict",
+        "mse",
+        "fit",
+        "save",
+        "load",
+        "minmax_save",
+        "minmax_load",
+    }
+    cases = [case for case in CASES if case.is_in("nurl")]
+    assert {case.op for case in cases} == public
+    assert not any("refused" in case.output or "diverged" in case.output for case in cases)
+    assert {case.input["cfg"]["best_rule"] for case in cases if case.op == "fit"} == {"nurl"}
+
+
+def test_the_fast_engine_passes_them_and_fresh_ones():
+    for cases in (CASES, [draw.case for draw in fresh_draws(300, 1)]):
+        report = check(partial(answer, engine="fast"), cases=cases)
+        assert report.passed, report.text()
+
+
+def test_the_platforms_functions_are_never_called():
+    source = (
+        "import builtins, math, sys\n"
+        "import refmlp.conform\n"
+        "def fail(*arguments): raise AssertionError\n"
+        "for name in ('exp', 'expm1', 'log', 'log1p', 'tanh', 'pow', 'fsum'):\n"
+        "    setattr(math, name, fail)\n"
+        "for name in [name for name in sys.modules if name.startswith('refmlp')]:\n"
+        "    del sys.modules[name]\n"
+        "builtins.pow = builtins.sum = fail\n"
+        "from refmlp.conform import answer, check, vectors\n"
+        "assert check(answer, cases=[c for c in vectors() if 'long' not in c.name]).passed"
+    )
+    ok(run([sys.executable, "-c", source]))
