@@ -1,5 +1,6 @@
 """A multi-layer perceptron in pure Python whose every bit is specified."""
 
+from . import dataset, ml, nn
 from .engine.network import Mlp
 from .engine.pool import ParallelContext
 from .errors import (
@@ -37,11 +38,13 @@ __all__ = [
     "ParallelContext",
     "TableError",
     "WorkerError",
+    "dataset",
     "load",
     "minmax_apply",
     "minmax_fit",
     "minmax_load",
     "minmax_save",
+    "ml",
     "mlp_cfg_default",
     "mlp_fit",
     "mlp_load",
@@ -50,5 +53,6 @@ __all__ = [
     "mlp_predict",
     "mlp_save",
     "mlp_train",
+    "nn",
     "train",
 ]

@@ -136,3 +136,15 @@ def matrix(name: str, values: Any, rows: int, columns: int) -> Buffer:
             for k, value in enumerate(values)
         ),
     )
+
+
+def rows(name: str, values: Any, width: int, count: int | None = None) -> list[Buffer]:
+    """A private, finite copy of a matrix that is given as a list of rows."""
+    listed = [sequence(f"{name} row {k}", row) for k, row in enumerate(sequence(name, values))]
+    if count is not None and len(listed) != count:
+        raise ValueError(f"{name} must be {count} × {width}, but has {len(listed)} rows")
+    for k, row in enumerate(listed):
+        if len(row) != width:
+            raise ValueError(f"{name} row {k} has {len(row)} values, but must have {width}")
+    flat = matrix(name, [x for row in listed for x in row], len(listed), width)
+    return [flat[k * width : (k + 1) * width] for k in range(len(listed))]

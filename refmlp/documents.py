@@ -140,6 +140,12 @@ class Field:
             raise self.error("holds a value that is not finite")
         return values
 
+    def scales(self, count: int) -> Buffer:
+        values = self.finite_buffer(count)
+        if any(value <= 0.0 for value in values):
+            raise self.error("must hold only values above 0")
+        return values
+
     def signed_buffer(self, count: int) -> Buffer:
         """Floats written as signed 64-bit integers, as in NURL's files."""
         patterns = (

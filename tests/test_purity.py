@@ -33,6 +33,8 @@ def test_every_import_resolves_without_site_packages():
 
 def test_no_power_sum_or_inexact_math():
     for path, node in nodes():
+        if path.name == "wrong.py":  # Imitating mistakes is its job.
+            continue
         where = f"{path}:{getattr(node, 'lineno', 0)}"
         assert not isinstance(getattr(node, "op", None), ast.Pow), where
         assert not (isinstance(node, ast.Name) and node.id in {"sum", "pow", "round"}), where

@@ -9,6 +9,7 @@ from .fast import FastEngine
 from .network import Mlp, Sums
 from .plain import PlainEngine
 from .seam import Job, LocalEngine, Passes, Row
+from .staged import StagedEngine
 
 ENGINES = ("auto", "reference", "fast")
 
@@ -19,29 +20,30 @@ WORK_PER_UNIT = 600
 
 
 def local_engine(name: str, job: Job) -> LocalEngine:
+    plain = PlainEngine(job) if job.design is None else StagedEngine(job, job.design)
+    if name == "reference" or (job.design is not None and job.design.precision == "Float32"):
+        return plain  # Float32 spends its time on rounding, which no kernel would save.
     if name == "fast":
         return FastEngine(job)
     # PyPy compiles the plain loops better than it does generated code.
-    if name == "reference" or sys.implementation.name == "pypy":
-        return PlainEngine(job)
-    return AutoEngine(job)
+    return plain if sys.implementation.name == "pypy" else AutoEngine(plain, FastEngine(job))
 
 
 class AutoEngine:
     """The plain loops until the job has proved large enough for the fast engine."""
 
-    def __init__(self, job: Job) -> None:
-        self.plain, self.fast = PlainEngine(job), FastEngine(job)
+    def __init__(self, plain: LocalEngine, fast: LocalEngine) -> None:
+        self.plain, self.fast = plain, fast
         self.work = 0
 
     def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Row]:
         return self._pick(m, rows).outputs(m, rows)
 
-    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums) -> None:
-        self._pick(m, rows).add_batch(m, rows, sums)
+    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums, update: int = 0) -> None:
+        self._pick(m, rows).add_batch(m, rows, sums, update)
 
-    def passes(self, m: Mlp, rows: Sequence[int]) -> Passes:
-        return self._pick(m, rows).passes(m, rows)
+    def passes(self, m: Mlp, rows: Sequence[int], update: int) -> Passes:
+        return self._pick(m, rows).passes(m, rows, update)
 
     def _pick(self, m: Mlp, rows: Sequence[int]) -> LocalEngine:
         work = len(rows) * m.n_w

@@ -39,3 +39,9 @@ def _adam(
         v[k] = (BETA2 * v[k]) + (rest2 * (g * g))
         p[k] = p[k] - ((step * m[k]) / (sqrt(v[k]) + EPSILON))
     return buffer_of(p), buffer_of(m), buffer_of(v)
+
+
+def sgd_step(m: Mlp, sums: Sums, batch: int, rate: float) -> None:
+    """Plain gradient descent (SPEC U1)."""
+    m.w = buffer_of([p - (rate * (total / batch)) for p, total in zip(m.w, sums.w)])
+    m.b = buffer_of([p - (rate * (total / batch)) for p, total in zip(m.b, sums.b)])

@@ -121,16 +121,16 @@ class _PooledEngine:
             last = list(self.local.outputs(m, own))
             yield from [row for worker in workers for row in crew.receive(worker)] + last
 
-    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums) -> None:
+    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums, update: int = 0) -> None:
         for run in runs(rows, self.pool.workers * run_length(m)):
             crew, (*shares, own) = self._divide(m, run)
             if crew is None:
-                self.local.add_batch(m, run, sums)
+                self.local.add_batch(m, run, sums, update)
                 continue
             for k, share in enumerate(shares):
                 start = sums if k == 0 else None
-                crew.send(len(shares) - k, BatchShare(m.sizes, m.w, m.b, share, start))
-            take_turn(self.local, m, own, sums, partial(crew.receive, 1), None)
+                crew.send(len(shares) - k, BatchShare(m.sizes, m.w, m.b, share, update, start))
+            take_turn(m, self.local.passes(m, own, update), sums, partial(crew.receive, 1), None)
             self.pool.shared_batches += 1
 
     def _divide(self, m: Mlp, rows: Sequence[int]) -> tuple[Crew | None, list[Sequence[int]]]:

@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..numerics.bits import Buffer
-from ..numerics.standardize import total
 from .network import Mlp, Sums, layer_spans, network, zero_sums
-from .seam import LocalEngine
+from .seam import LocalEngine, Passes
 
 Receive = Callable[[], Any]
 Send = Callable[[Any], None]
@@ -49,32 +48,32 @@ class OutputShare(Share):
 
 @dataclass
 class BatchShare(Share):
+    update: int
     start: Sums | None  # The worker with the first rows starts from the caller's sums.
 
     def work(self, engine: LocalEngine, receive: Receive, send: Send, reply: Send) -> None:
         m = self.network()
+        passes = engine.passes(m, self.rows, self.update)
         if self.start is None:
-            take_turn(engine, m, self.rows, zero_sums(m), receive, send)
+            take_turn(m, passes, zero_sums(m), receive, send)
         else:
-            take_turn(engine, m, self.rows, self.start, None, send)
+            take_turn(m, passes, self.start, None, send)
 
 
 def take_turn(
-    engine: LocalEngine,
     m: Mlp,
-    rows: Sequence[int],
+    passes: Passes,
     sums: Sums,
     receive: Receive | None,
     send: Send | None,
 ) -> None:
-    """Add these rows to the sums as they come by. The two ends of the relay lack a neighbour."""
-    passes = engine.passes(m, rows)
+    """Add the passes to the sums as they come by. The two ends of the relay lack a neighbour."""
     # The first process sends each layer as early as it can. The others would only wait for
     # that, so they finish their whole backward pass first.
     layers = list(passes.layers) if receive else passes.layers
     if receive:
         sums.loss = receive()
-    sums.loss = total(sums.loss, passes.loss_terms)
+    sums.loss = passes.add_losses(sums.loss)
     if send:
         send(sums.loss)
     for layer, add_layer in zip(reversed(range(m.n_layers)), layers):

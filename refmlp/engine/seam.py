@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ..numerics.bits import Buffer
+from .design import Design
 from .network import Mlp, Sums
 
 Row = Sequence[float]
@@ -20,18 +21,25 @@ Row = Sequence[float]
 
 @dataclass(frozen=True)
 class Job:
-    """Row-major inputs and targets. Y may be empty if only outputs are wanted."""
+    """Row-major inputs and targets. Y may be empty if only outputs are wanted.
+
+    Without a design the network is the regressor. With one, Y holds each row's class.
+    """
 
     X: Buffer
     Y: Buffer
+    design: Design | None = None
 
 
 class Engine(Protocol):
     def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Row]:
         """The network's outputs for each of these rows."""
 
-    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums) -> None:
-        """Add these rows' losses and gradients to the running sums, in order."""
+    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums, update: int = 0) -> None:
+        """Add these rows' losses and gradients to the running sums, in order.
+
+        `update` numbers the batch, for dropout.
+        """
 
 
 @dataclass
@@ -41,7 +49,7 @@ class Passes:
     Passes depend on no other row, so they can be made anywhere. Only the adding has an order.
     """
 
-    loss_terms: list[float]
+    add_losses: Callable[[float], float]  # from the running total to the new one
     # Last layer first: each function adds that layer's gradients to the sums.
     layers: Iterator[Callable[[Sums], None]]
 
@@ -49,7 +57,7 @@ class Passes:
 class LocalEngine(Engine, Protocol):
     """An engine that does the arithmetic itself."""
 
-    def passes(self, m: Mlp, rows: Sequence[int]) -> Passes: ...
+    def passes(self, m: Mlp, rows: Sequence[int], update: int) -> Passes: ...
 
 
 def run_length(m: Mlp) -> int:

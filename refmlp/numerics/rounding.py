@@ -1,6 +1,9 @@
-"""Rounding to an integer, and a probe of how this process rounds floats."""
+"""Rounding to an integer or to binary32, and a probe of how this process rounds."""
 
 from __future__ import annotations
+
+from math import copysign, inf
+from struct import pack, unpack
 
 from ..errors import FloatEnvironmentError
 from .bits import from_hex, to_hex
@@ -10,6 +13,19 @@ def round_half_up(x: float) -> int:
     """The integer nearest to x ≥ 0, halves away from zero. Python's `round` goes to even."""
     whole = int(x)
     return whole + 1 if x - whole >= 0.5 else whole
+
+
+def f32(x: float) -> float:
+    """The nearest binary32 number, as a Python float.
+
+    A double has more than twice the bits, so + − × ÷ or √ on binary32 operands, rounded by this,
+    gives exactly what binary32 hardware would.
+    """
+    try:
+        rounded: float = unpack("<f", pack("<f", x))[0]
+    except OverflowError:
+        return copysign(inf, x)
+    return rounded
 
 
 def _add(x: str, y: str) -> str:

@@ -1,4 +1,4 @@
-"""Centre and population scale of a column (SPEC C4)."""
+"""Centre and population scale of a column (SPEC D3)."""
 
 from __future__ import annotations
 

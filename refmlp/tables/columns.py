@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..checks import show, show_all
+from ..documents import Field
 from .table import Record, Table
 
 
@@ -57,3 +58,15 @@ def encode(
         except ValueError as problem:
             raise table.error(str(problem), record[0], position) from None
     return inputs
+
+
+def columns_document(columns: Sequence[Column]) -> list[dict[str, Any]]:
+    return [{"name": column.name, "categories": list(column.categories)} for column in columns]
+
+
+def read_columns(field: Field) -> list[Column]:
+    columns = [Column(item["name"].text(), item["categories"].texts()) for item in field.items()]
+    for texts in ([column.name for column in columns], *(column.categories for column in columns)):
+        if len(set(texts)) != len(texts):
+            raise field.error("holds a name or a category twice")
+    return columns

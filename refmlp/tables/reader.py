@@ -44,6 +44,10 @@ def open_table(
         yield _read(source, _lines(file, source), expected, mark)
 
 
+def table_in(text: str, source: str) -> Table:
+    return _read(source, iter(text.splitlines(keepends=True)), (), None)
+
+
 def _read(source: str, lines: Iterator[str], expected: Collection[str], mark: str | None) -> Table:
     sample = _sample(lines)
     header = find_header(sample, expected)

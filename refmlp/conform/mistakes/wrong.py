@@ -1,19 +1,19 @@
-"""Arithmetic that refmlp must not do, for the edits to call. It is the same on every platform."""
+"""Arithmetic that refmlp must not do, for the edits to call."""
 
 from __future__ import annotations
 
 import json
+import math
 import pkgutil
-import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
-from math import copysign
 
 from ...checks import all_finite
 from ...numerics.bits import INT64_MAX, from_hex, wrap_int64
 from ...numerics.powers import SETTLED, power
+from ...numerics.rounding import f32
 from ...numerics.standardize import total
 
 
@@ -49,11 +49,25 @@ def lanes(terms: Sequence[float], count: int) -> float:
 
 
 def single(x: float) -> float:
-    return float(struct.unpack("f", struct.pack("f", x))[0])
+    return f32(x)
+
+
+def platform_function(name: str) -> Callable[[float], float]:
+    """This machine's own exp, log or tanh, which a backend beside it is likely to have called."""
+
+    def function(x: float) -> float:
+        try:
+            return float(getattr(math, name)(x))
+        except OverflowError:
+            return math.inf
+        except ValueError:
+            return -math.inf if x == 0.0 else math.nan
+
+    return function
 
 
 def flushed(x: float) -> float:
-    return copysign(0.0, x) if abs(x) < 2.2250738585072014e-308 else x
+    return math.copysign(0.0, x) if abs(x) < 2.2250738585072014e-308 else x
 
 
 def signed(word: int) -> int:

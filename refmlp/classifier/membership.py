@@ -1,0 +1,34 @@
+"""Which rows a model has seen, and the rules that keep held-out rows apart from them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from .. import checks
+from .data import Dataset
+
+# Row IDs by the fingerprint of their source.
+Membership = Mapping[str, frozenset[int]]
+
+
+def joined(members: Membership, data: Dataset | None) -> Membership:
+    if data is None:
+        return members
+    known = members.get(data.fingerprint(), frozenset())
+    return {**members, data.fingerprint(): known.union(data.ids)}
+
+
+def check_role(name: str, data: Dataset, *roles: str) -> None:
+    checks.instance(name, data, Dataset)
+    if data.role() not in (*roles, "unspecified"):
+        wanted = " or ".join((*roles, "unspecified"))
+        raise ValueError(f"{name} has the role {data.role()}, but must have the role {wanted}")
+    if not data.ids:
+        raise ValueError(f"{name} has no rows")
+
+
+def check_apart(name: str, data: Dataset, members: Membership, use: str) -> None:
+    shared = sorted(members.get(data.fingerprint(), frozenset()).intersection(data.ids))
+    if shared:
+        ids = checks.show_all(shared, 5)
+        raise ValueError(f"{name} overlaps the rows used for {use}, in {len(shared)} rows: {ids}")
