@@ -19,7 +19,7 @@ TOLERANCES = {"double": 1e-10, "single": 1e-4}
 
 WEIGHT_BUFFERS = ("w", "gw", "mw", "vw")
 BIAS_BUFFERS = ("b", "gb", "mb", "vb")
-BY_ROW = ("outputs",)
+BY_ROW = ("outputs", "logits", "probabilities")
 NOT_FLOATS = ("integers", "text")  # strings that could pass for 16 hex digits
 
 

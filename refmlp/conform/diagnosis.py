@@ -44,9 +44,16 @@ def diagnose(rung: str, results: Sequence[Result], tolerance: float | None) -> l
         r for r in results if r.case.rung == rung and r.answered and _work(r.case) <= MAX_WORK
     ]
     usable.sort(key=lambda r: (r.status != WRONG, _work(r.case)))  # Mismatches then show early.
-    wrong = [r for r in usable if r.status == WRONG]
-    if not wrong:
-        return None
+    # Each precision has loops of its own, so a mistake in one says nothing about the other.
+    for in_float32 in (False, True):
+        alike = [r for r in usable if r.case.is_in("float32") == in_float32]
+        if any(result.status == WRONG for result in alike):
+            return _explain(rung, alike, tolerance)
+    return None
+
+
+def _explain(rung: str, usable: Sequence[Result], tolerance: float | None) -> list[Finding]:
+    wrong = [result for result in usable if result.status == WRONG]
 
     def reproduces(result: Result, *suspects: Suspect) -> bool:
         case = result.case
@@ -62,7 +69,7 @@ def diagnose(rung: str, results: Sequence[Result], tolerance: float | None) -> l
 
     rungs = {rung, *beneath(rung)}
     suspects = [(m, variant) for m in CATALOGUE if m.rung in rungs for variant in m.variants]
-    whole = f"every answer on this rung ({len(wrong)} wrong, {len(usable) - len(wrong)} right)"
+    whole = f"all {len(usable)} answers replayed from this rung ({len(wrong)} of them wrong)"
     if found := [suspect for suspect in suspects if explains(suspect)]:
         return _findings(found, f"Making this mistake reproduces {whole}.")
 
@@ -103,6 +110,7 @@ def _work(case: Case) -> int:
     try:
         n_w, n_b = parameter_counts(given["sizes"])
         epochs = given["cfg"]["max_iter"] if "cfg" in given else len(given.get("orders", "1"))
+        epochs = max([epochs, *(fit["epochs"] for fit in given.get("fits", ()))])
         return int((n_w + n_b) * given.get("n", 1) * epochs * max(given.get("restarts", 1), 1))
     except (LookupError, TypeError, ValueError, OverflowError):
         return 0  # Not a network, so not large.

@@ -16,6 +16,17 @@ RUNGS: dict[str, tuple[str, ...]] = {
     "restarts": ("initial", "training"),
     "files": ("bits",),
     "refusals": ("bits",),
+    # The classifier
+    "functions": ("forward",),  # Fused multiply-add is easier to recognise there.
+    "dense-initial": ("initial",),
+    "partition": ("shuffle", "stopping"),
+    "standardize": ("forward",),
+    "dropout": ("generator",),
+    "dense-forward": ("functions",),
+    "dense-gradients": ("dense-forward", "dropout", "gradients"),
+    "dense-update": ("adam",),
+    "dense-training": ("shuffle", "standardize", "dense-gradients", "dense-update"),
+    "dense-refusals": ("dense-training",),
 }
 
 

@@ -12,6 +12,8 @@ from arrays import Json, batches, layers, rows, scalar, to_hex
 
 from refmlp.conform import Unsupported, serve
 
+OPERATIONS = ("predict", "mse", "gradients", "steps", "dense_predict", "dense_gradients")
+
 
 def tensor_hex(tensors: Iterable[torch.Tensor | None]) -> list[str]:
     return to_hex(*(t.detach().numpy() for t in tensors if t is not None))
@@ -22,13 +24,15 @@ class Backend:
         self.dtype, self.move_epsilon = dtype, move_epsilon
 
     def __call__(self, op: str, given: Json) -> Json:
-        if op not in ("predict", "mse", "gradients", "steps") or given.get("adam"):
+        if op not in OPERATIONS or given.get("adam"):
             raise Unsupported("this adapter covers the close cases, from a fresh optimiser")
         self.w, self.b = (
             [torch.tensor(values, dtype=self.dtype, requires_grad=True) for values in part]
             for part in zip(*layers(given))
         )
         X = torch.tensor(rows(given, "X"), dtype=self.dtype)
+        if op.startswith("dense_"):
+            return self.classify(given, X)
         if op == "predict":
             return {"outputs": tensor_hex([self.forward(X)])}
         Y = torch.tensor(rows(given, "Y"), dtype=self.dtype)
@@ -44,6 +48,28 @@ class Backend:
         for layer, (w, b) in enumerate(zip(self.w, self.b)):
             values = torch.nn.functional.linear(values.relu() if layer else values, w, b)
         return values
+
+    def classify(self, given: Json, values: torch.Tensor) -> Json:
+        parameters = zip(self.w, self.b)
+        for stage in given["stages"]:
+            if stage["kind"] == "dropout":
+                raise Unsupported("PyTorch draws its own dropout masks")
+            if stage["kind"] == "dense":
+                values = torch.nn.functional.linear(values, *next(parameters))
+            else:
+                values = getattr(torch, stage["kind"])(values)
+        probabilities = values.softmax(1)
+        if "labels" not in given:
+            floats = {"logits": tensor_hex([values]), "probabilities": tensor_hex([probabilities])}
+            return {**floats, "classes": values.argmax(1).tolist()}
+        labels = torch.tensor(given["labels"])
+        if given["objective"] == "cross_entropy":
+            loss = torch.nn.functional.cross_entropy(values, labels, reduction="sum")
+        else:
+            one_hot = torch.nn.functional.one_hot(labels, values.shape[1])
+            loss = (probabilities - one_hot).square().mean(1).sum()
+        loss.backward()
+        return {"loss": tensor_hex([loss])[0], **self.gradient_sums()}
 
     def squared_error(self, X: torch.Tensor, Y: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.mse_loss(self.forward(X), Y, reduction="sum")

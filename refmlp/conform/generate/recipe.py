@@ -12,7 +12,7 @@ from ..oracle import answer
 from .dice import Dice
 
 # For each operation: its usual rung, the rules that it exercises, and its other groups.
-OPERATIONS = {
+REGRESSOR = {
     "bits": ("bits", "B3", "inference"),
     "arithmetic": ("bits", "B1 B2", "inference"),
     "next": ("generator", "R1 R2", ""),
@@ -36,6 +36,17 @@ OPERATIONS = {
     "minmax_save": ("files", "P1", "nurl"),
     "minmax_load": ("files", "P2", "nurl"),
 }
+CLASSIFIER = {
+    "function": ("functions", "M1 M2 M3 M4", "dense-inference"),
+    "dense_new": ("dense-initial", "N2", ""),
+    "partition": ("partition", "D1 D2", ""),
+    "standardize": ("standardize", "D3", ""),
+    "dropout": ("dropout", "K2", ""),
+    "dense_predict": ("dense-forward", "N1 K1 O1 U4", "dense-inference"),
+    "dense_gradients": ("dense-gradients", "K3 O2 O3 O4", ""),
+    "dense_update": ("dense-update", "U1", ""),
+    "dense_fit": ("dense-training", "U2 U3 U4 U5 U6", ""),
+}
 
 
 def make_case(
@@ -49,16 +60,30 @@ def make_case(
     probes: str | None = None,
     engine: str = "reference",
 ) -> Case:
-    usual_rung, usual_rules, usual_groups = OPERATIONS[op]
+    usual_rung, usual_rules, usual_groups = REGRESSOR.get(op) or CLASSIFIER[op]
     rung, output = rung or usual_rung, answer(op, given, engine)
-    groups = ["regressor", *usual_groups.split()]
+    groups = ["regressor" if op in REGRESSOR else "classifier", *usual_groups.split()]
+    cited = (rules or usual_rules).split()
+    if "precision" in given:
+        groups.append(given["precision"].lower())
+    if "float32" in groups and "W1" not in cited:
+        cited.append("W1")
     # NURL refuses less than we do, and has only its own rule for the best epoch.
     differs = "refused" in output or "diverged" in output
     if differs or given.get("cfg", {}).get("best_rule") == "lowest":
         groups = [group for group in groups if group != "nurl"]
     profiles = ["exact", "close"] if close else ["exact"]
-    cited = (rules or usual_rules).split()
     return Case(f"{rung}/{name}", rung, cited, groups, profiles, probes, op, given, output)
+
+
+def refusal(name: str, op: str, rules: str, given: Json) -> Case:
+    """A case whose input must be refused, or whose training must diverge."""
+    case = make_case(
+        name, op, given, rung="refusals" if op in REGRESSOR else "dense-refusals", rules=rules
+    )
+    if set(case.output) not in ({"refused"}, {"diverged"}):
+        raise AssertionError(f"{case.name} was not refused")
+    return case
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from math import inf
 
 from ...numerics.bits import INT64_MAX, to_hex
 from ..cases import Case, Json
-from .recipe import floats, make_case, network_fields
+from .recipe import floats, network_fields, refusal
 from .regressor_named import fit_input, rows, training_input
 
 NAN = "7ff8000000000000"  # Spelled out, because the sign of a computed NaN varies by platform.
@@ -44,18 +44,12 @@ BAD_NETWORKS = {
 
 
 def refused_cases() -> Iterator[Case]:
-    def case(name: str, op: str, rules: str, given: Json) -> Case:
-        made = make_case(name, op, given, rung="refusals", rules=rules)
-        if set(made.output) not in ({"refused"}, {"diverged"}):
-            raise AssertionError(f"{made.name} was not refused")
-        return made
-
     for name, sizes in {"one-size": [3], "size-zero": [3, 0, 1], "size-negative": [-1, 1]}.items():
-        yield case(name, "new", "E1", {"sizes": sizes, "seed": "1"})
+        yield refusal(name, "new", "E1", {"sizes": sizes, "seed": "1"})
 
     fit = fit_input([2, 1], 6, 1, max_iter=2)
     for name, change in BAD_SETTINGS.items():
-        yield case(name, "fit", "T1", {**fit, "cfg": {**fit["cfg"], **change}})
+        yield refusal(name, "fit", "T1", {**fit, "cfg": {**fit["cfg"], **change}})
     for name, change in {
         "x-too-short": {"X": fit["X"][1:]},
         "y-too-long": {"Y": fit["Y"] * 2},
@@ -63,32 +57,32 @@ def refused_cases() -> Iterator[Case]:
         "y-infinite": {"Y": [to_hex(-inf), *fit["Y"][1:]]},
         "no-rows": rows([], [], 0),
     }.items():
-        yield case(name, "fit", "E2", {**fit, **change})
-    yield case("one-row-to-split", "fit", "V1", fit_input([2, 1], 1, 1))
-    yield case("a-fifth-of-four", "split", "V1", {"n": 4, "val_frac": to_hex(0.95)})
+        yield refusal(name, "fit", "E2", {**fit, **change})
+    yield refusal("one-row-to-split", "fit", "V1", fit_input([2, 1], 1, 1))
+    yield refusal("a-fifth-of-four", "split", "V1", {"n": 4, "val_frac": to_hex(0.95)})
 
     line = network_fields([1, 1], [1e200], [0])
-    yield case("predict-nan", "predict", "E2", {**line, "n": 1, "X": [NAN]})
-    yield case("prediction-overflows", "predict", "E3", {**line, **rows([1e200])})
+    yield refusal("predict-nan", "predict", "E2", {**line, "n": 1, "X": [NAN]})
+    yield refusal("prediction-overflows", "predict", "E3", {**line, **rows([1e200])})
     cancelling = network_fields([2, 1, 1], [1e200, -1e200, 1], [0, 0])
-    yield case("nan-inside", "predict", "F2 E3", {**cancelling, **rows([1e200, 1e200])})
-    yield case("square-overflows", "mse", "E3", {**line, **rows([1], [0])})
+    yield refusal("nan-inside", "predict", "F2 E3", {**cancelling, **rows([1e200, 1e200])})
+    yield refusal("square-overflows", "mse", "E3", {**line, **rows([1], [0])})
     scaler = {"n": 2, "d": 1, "X": floats(0, 0.5), "n_new": 1, "X_new": floats(1)}
-    yield case("scaler-nan", "minmax", "E2", {**scaler, "X": [NAN, NAN]})
-    yield case("scaler-no-rows", "minmax", "E2", {**scaler, **rows([], n=0)})
-    yield case("scaled-value-overflows", "minmax", "E3", {**scaler, "X_new": floats(1.7e308)})
+    yield refusal("scaler-nan", "minmax", "E2", {**scaler, "X": [NAN, NAN]})
+    yield refusal("scaler-no-rows", "minmax", "E2", {**scaler, **rows([], n=0)})
+    yield refusal("scaled-value-overflows", "minmax", "E3", {**scaler, "X_new": floats(1.7e308)})
 
-    yield case("huge-targets", "fit", "E4", {**fit, "Y": floats(*[1e200] * 6)})
-    yield case(
+    yield refusal("huge-targets", "fit", "E4", {**fit, "Y": floats(*[1e200] * 6)})
+    yield refusal(
         "diverges-later", "train", "E4", training_input([1, 1], 1, lr=1e160, early_stop=False)
     )
     moment = {**training_input([1, 1], 1, early_stop=False), "w": floats(0), **rows([1e160], [5])}
-    yield case("only-a-moment-overflows", "train", "E4", moment)
+    yield refusal("only-a-moment-overflows", "train", "E4", moment)
 
     for name, text in BAD_NETWORKS.items():
-        yield case(f"load-{name}", "load", "P2", {"text": text})
+        yield refusal(f"load-{name}", "load", "P2", {"text": text})
     for name, text in {
         "wrong-length": '{"n_cols":2,"lo":[0],"hi":[0]}',
         "no-columns": '{"n_cols":0,"lo":[],"hi":[]}',
     }.items():
-        yield case(f"scaler-load-{name}", "minmax_load", "P2", {"text": text})
+        yield refusal(f"scaler-load-{name}", "minmax_load", "P2", {"text": text})

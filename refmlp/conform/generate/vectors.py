@@ -7,16 +7,20 @@ from zlib import crc32
 
 from ..cases import Case, cases_text, file_name
 from ..ladder import RUNGS
-from . import regressor_random
+from . import classifier_named, classifier_random, regressor_named, regressor_random
 from .dice import Dice
-from .regressor_named import named_cases
 from .regressor_refused import refused_cases
 
-RECIPES = regressor_random.RECIPES
+RECIPES = (*regressor_random.RECIPES, *classifier_random.RECIPES)
 
 
 def vector_files() -> dict[str, str]:
-    cases = [*named_cases(), *_random_cases(), *refused_cases()]
+    cases = [
+        *regressor_named.named_cases(),
+        *classifier_named.named_cases(),
+        *_random_cases(),
+        *refused_cases(),
+    ]
     return {file_name(rung): cases_text(c for c in cases if c.rung == rung) for rung in RUNGS}
 
 

@@ -5,6 +5,6 @@ are only ever applied to a private copy (see mutants.py), so the reference code 
 them. If a change to the reference outdates an edit, the tests say which.
 """
 
-from . import arithmetic, foundations, training
+from . import arithmetic, classifier, foundations, training
 
-CATALOGUE = (*foundations.MISTAKES, *arithmetic.MISTAKES, *training.MISTAKES)
+CATALOGUE = (*foundations.MISTAKES, *arithmetic.MISTAKES, *training.MISTAKES, *classifier.MISTAKES)

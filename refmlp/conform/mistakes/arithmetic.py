@@ -6,6 +6,7 @@ from .mistake import Edit, Mistake, Variant, only, variant
 
 DENSE, REFERENCE = "engine.dense", "engine.reference"
 ADAM, TRAINING = "engine.optimizers", "regressor.training"
+ELEMENTARY = "numerics.elementary"
 
 START = "total = m.b[b0 + j]"
 FORWARD_TERM = "total += m.w[w0 + j * n_in + i] * a[in0 + i]"
@@ -90,6 +91,15 @@ MISTAKES = (
                     REFERENCE,
                     "sums.loss += delta[k] * delta[k]",
                     "sums.loss = wrong.fma(delta[k], delta[k], sums.loss)",
+                ),
+            ),
+            variant(
+                "in the series of exp",
+                Edit(ELEMENTARY, "(value * x) + coefficient", "wrong.fma(value, x, coefficient)"),
+                Edit(
+                    ELEMENTARY,
+                    "r + ((r * r) * horner(EXP_SERIES, r))",
+                    "wrong.fma(r * r, horner(EXP_SERIES, r), r)",
                 ),
             ),
             variant(

@@ -8,9 +8,9 @@ from ...errors import DivergenceError, FormatError
 from ...numerics.rounding import check_float_environment
 from ..cases import Json
 from ..protocol import Unsupported
-from . import basics, regressor
+from . import basics, classifier, regressor
 
-OPERATIONS = {**basics.OPERATIONS, **regressor.OPERATIONS}
+OPERATIONS = {**basics.OPERATIONS, **regressor.OPERATIONS, **classifier.OPERATIONS}
 
 
 def answer(op: str, given: Json, engine: str = "reference") -> Json:
