@@ -20,7 +20,8 @@ static Pair split(double x) {
 static Pair times(Pair x, Pair y) {
     double product = x.high * y.high;
     Pair a = split(x.high), b = split(y.high);
-    double error = (((a.high * b.high - product) + a.high * b.low) + a.low * b.high) + a.low * b.low;
+    double error = ((a.high * b.high - product) + a.high * b.low) + a.low * b.high;
+    error += a.low * b.low;
     error += x.high * y.low + x.low * y.high;
     double high = product + error;
     return (Pair){high, error - (high - product)};

@@ -5,7 +5,7 @@
 #include "protocol.h"
 
 static const Operation *find_operation(const Json *request) {
-    const Operation *lists[] = {BASIC_OPERATIONS, REGRESSOR_OPERATIONS};
+    const Operation *lists[] = {BASIC_OPERATIONS, REGRESSOR_OPERATIONS, CLASSIFIER_OPERATIONS};
     for (size_t k = 0; k < sizeof lists / sizeof *lists; k++)
         for (const Operation *operation = lists[k]; operation->name; operation++)
             if (has_text(request, "op", operation->name)) return operation;

@@ -1,45 +1,18 @@
 /* Glue: the regressor's operations. */
 #include <math.h>
-#include <string.h>
 
-#include "mlp.h"
-#include "protocol.h"
+#include "ops_network.h"
 
 typedef struct {
     size_t n;
     double *X, *Y;
 } Rows;
 
-/* One network and one scaler at a time. Each is freed when the next takes its place. */
-static Mlp *keep_mlp(Mlp *m) {
-    static Mlp *kept;
-    mlp_free(kept);
-    return kept = m;
-}
-
+/* As keep_mlp. */
 static MinMax *keep_minmax(MinMax *mm) {
     static MinMax *kept;
     minmax_free(kept);
     return kept = mm;
-}
-
-static bool fill(double *buffer, size_t count, const Json *in, const char *key) {
-    return length(in, key) == count && memcpy(buffer, get_floats(in, key), count * sizeof *buffer);
-}
-
-static Mlp *get_shape(const Json *in) {
-    return keep_mlp(mlp_zeros(get_ints(in, "sizes"), length(in, "sizes")));
-}
-
-static Mlp *get_network(const Json *in) {
-    Mlp *m = get_shape(in);
-    if (!m || !fill(m->w, m->n_w, in, "w") || !fill(m->b, m->n_b, in, "b")) return NULL;
-    if (!json_get(in, "adam") || is_null(in, "adam")) return m;
-    const Json *state = get(in, "adam");
-    m->t = get_int(state, "t");
-    bool filled = fill(m->mw, m->n_w, state, "mw") && fill(m->vw, m->n_w, state, "vw") &&
-                  fill(m->mb, m->n_b, state, "mb") && fill(m->vb, m->n_b, state, "vb");
-    return filled ? m : NULL;
 }
 
 static bool get_rows(const Json *in, const Mlp *m, Rows *rows) {
@@ -64,21 +37,6 @@ static bool get_cfg(const Json *in, MlpCfg *cfg) {
         .seed = (uint64_t)get_int(c, "seed"), .best_rule = get_best_rule(c),
     };
     return cfg->best_rule == BEST_NURL || has_text(c, "best_rule", "lowest");
-}
-
-static bool put_parameters(const Mlp *m) {
-    if (!m) return false;
-    put_floats("w", m->w, m->n_w);
-    put_floats("b", m->b, m->n_b);
-    return true;
-}
-
-static void put_state(const Mlp *m) {
-    put_int("t", m->t);
-    put_floats("mw", m->mw, m->n_w);
-    put_floats("vw", m->vw, m->n_w);
-    put_floats("mb", m->mb, m->n_b);
-    put_floats("vb", m->vb, m->n_b);
 }
 
 static bool put_outcome(const Mlp *m, MlpTrain report) {

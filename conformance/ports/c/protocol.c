@@ -29,9 +29,12 @@ const Json *get(const Json *object, const char *key) {
     return value;
 }
 
+bool is_text(const Json *value, const char *text) {
+    return value->text.chars && !strcmp(value->text.chars, text);
+}
+
 bool has_text(const Json *object, const char *key, const char *text) {
-    const char *found = get(object, key)->text.chars;
-    return found && !strcmp(found, text);
+    return is_text(get(object, key), text);
 }
 
 bool is_null(const Json *object, const char *key) {
@@ -52,7 +55,8 @@ double get_float(const Json *object, const char *key) { return float_of(get(obje
 
 int64_t *get_ints(const Json *object, const char *key) {
     int64_t *values = SCRATCH(int64_t, length(object, key)), *next = values;
-    for (const Json *item = get(object, key)->first; item; item = item->next) *next++ = int_of(item);
+    for (const Json *item = get(object, key)->first; item; item = item->next)
+        *next++ = int_of(item);
     return values;
 }
 
@@ -100,6 +104,11 @@ void put_int64(const char *key, uint64_t word) {
 void put_bool(const char *key, bool value) {
     put_key(key);
     text_put(&output, value ? "true" : "false");
+}
+
+void put_null(const char *key) {
+    put_key(key);
+    text_put(&output, "null");
 }
 
 /* Only quotes are escaped: this port writes no text with a backslash or a control character. */

@@ -10,7 +10,7 @@ typedef struct {
 } Operation;
 
 /* Each list ends with a NULL name. */
-extern const Operation BASIC_OPERATIONS[], REGRESSOR_OPERATIONS[];
+extern const Operation BASIC_OPERATIONS[], REGRESSOR_OPERATIONS[], CLASSIFIER_OPERATIONS[];
 
 /* Memory that is freed when the request has been answered. So is all that get_* returns. */
 void *until_answered(void *memory);
@@ -19,7 +19,8 @@ void *until_answered(void *memory);
 /* The runner always sends the right keys and types, so a missing key ends the program. */
 const Json *get(const Json *object, const char *key);
 bool is_null(const Json *object, const char *key);
-bool has_text(const Json *object, const char *key, const char *text); /* or the word true */
+bool is_text(const Json *value, const char *text); /* a string, or the word true */
+bool has_text(const Json *object, const char *key, const char *text);
 size_t length(const Json *object, const char *key);
 int64_t int_of(const Json *value); /* an int or an int64 */
 int64_t get_int(const Json *object, const char *key);
@@ -34,6 +35,7 @@ void put_close(char bracket);
 void put_int(const char *key, int64_t value);
 void put_int64(const char *key, uint64_t word);
 void put_bool(const char *key, bool value);
+void put_null(const char *key);
 void put_float(const char *key, double x);
 void put_floats(const char *key, const double *values, size_t count);
 void put_indices(const char *key, const size_t *values, size_t count);

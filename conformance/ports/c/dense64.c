@@ -1,0 +1,3 @@
+#define real double
+#define ARITHMETIC FLOAT64
+#include "dense_real.h"
