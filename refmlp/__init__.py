@@ -13,6 +13,7 @@ from .errors import (
 )
 from .model.loading import load
 from .model.model import Model
+from .model.sklearn import from_sklearn
 from .model.training import train
 from .regressor.api import MlpFit, mlp_fit, mlp_mse, mlp_predict, mlp_train
 from .regressor.config import MlpCfg, mlp_cfg_default
@@ -39,6 +40,7 @@ __all__ = [
     "TableError",
     "WorkerError",
     "dataset",
+    "from_sklearn",
     "load",
     "minmax_apply",
     "minmax_fit",

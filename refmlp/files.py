@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
+import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO, TypeVar, Union
@@ -32,6 +33,12 @@ def read_document(path: Path, read: Callable[[Field], T]) -> T:
         raise FormatError(f"{os.fspath(path)}: not UTF-8 text") from None
     except ValueError as error:
         raise FormatError(f"{os.fspath(path)}: {error}") from None
+
+
+def own_source(module: str) -> str:
+    """The source of one of refmlp's modules, from a folder or a zip alike."""
+    package, _, inner = module.partition(".")
+    return (pkgutil.get_data(package, inner.replace(".", "/") + ".py") or b"").decode()
 
 
 def document_text(document: Mapping[str, Any]) -> str:

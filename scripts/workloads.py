@@ -19,6 +19,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import refmlp
+from refmlp import dataset, ml, nn
 from refmlp.numerics.rng import Rng
 
 # A workload prepares its data, and returns the part to time. That returns the rows it trained on.
@@ -47,6 +48,17 @@ def regressor(
         return n * fit.report.n_iter
 
     return run
+
+
+def classifier(sizes: list[int], engine: str = "auto", precision: str = "Float64") -> Timed:
+    """Two epochs on scikit-learn's digits data."""
+    from sklearn.datasets import load_digits
+
+    rows = dataset.from_rows(*load_digits(return_X_y=True))
+    network = nn.mlp(sizes[0], sizes[1:-1], sizes[-1], seed=1)
+    plan = ml.classifier(network, True, optimizer="adam").on("cpu", precision, "preserve")
+    config = ml.training(epochs=2, batch=BATCH, rate=0.001, seed=1)
+    return lambda: len(rows) * plan.fit(rows, config, engine=engine).completed_epochs()
 
 
 def scikit_learn(sizes: list[int], n: int = 1200, epochs: int = 10) -> Timed:
@@ -79,6 +91,7 @@ def micrograd(sizes: list[int], n: int = 20) -> Timed:
 
 WORKLOADS: dict[str, Callable[..., Timed]] = {
     "regressor": regressor,
+    "classifier": classifier,
     "scikit_learn": scikit_learn,
     "micrograd": micrograd,
 }

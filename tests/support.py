@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -99,3 +100,9 @@ def share_every_batch(monkeypatch):
 def backend(*words):
     """The command of one of the backends in backends.py."""
     return [sys.executable, ROOT / "tests" / "backends.py", *words]
+
+
+def exported(model, folder):
+    """The names that a model's exported file defines."""
+    model.export(folder / "exported.py", overwrite=True)
+    return runpy.run_path(str(folder / "exported.py"))

@@ -174,7 +174,7 @@ def test_fuzzing_shrinks_a_failure_to_a_file_that_reruns(tmp_path):
     assert ok(conform("--fuzz", 60, "--", *OWN, cwd=tmp_path)).endswith("60 passed\n")
     assert not list(tmp_path.iterdir())
     wrong = backend("mistake", "l2-on-biases")
-    report = failed(conform("--fuzz", 300, "--seed", 5, "--", *wrong, cwd=tmp_path))
+    report = failed(conform("--fuzz", 500, "--seed", 5, "--", *wrong, cwd=tmp_path))
     assert "[l2-on-biases]" in report
     (case,) = read_cases(tmp_path / "fuzz-5-failure-1.json")
     assert case.input["sizes"] == [1, 1]

@@ -7,6 +7,7 @@ import pytest
 from backends import mistaken
 
 from refmlp.conform import answer, check, vectors
+from refmlp.conform.ladder import height
 from refmlp.conform.mistakes import CATALOGUE
 from refmlp.conform.mistakes.mutants import mutant
 from refmlp.numerics.bits import from_hex, to_hex
@@ -22,7 +23,8 @@ EVERY_VARIANT = [
 
 
 def test_the_catalogue_is_large_and_its_names_are_unique():
-    assert len({mistake.name for mistake in CATALOGUE}) == len(CATALOGUE) >= 30
+    assert len({mistake.name for mistake in CATALOGUE}) == len(CATALOGUE) >= 40
+    assert len([m for m in CATALOGUE if height(m.rung) >= height("functions")]) >= 10
 
 
 @pytest.mark.parametrize(("mistake", "variant"), EVERY_VARIANT)

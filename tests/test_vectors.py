@@ -25,6 +25,8 @@ def test_they_are_what_the_generator_writes():
 
 def test_size_and_names():
     assert len([case for case in CASES if case.is_in("regressor")]) >= 300
+    assert len([case for case in CASES if case.is_in("classifier")]) >= 150
+    assert len([case for case in CASES if case.is_in("float32")]) >= 75
     assert len({case.name for case in CASES}) == len(CASES)
     assert sum(path.stat().st_size for path in FILES) < 3_000_000
     assert {case.rung for case in CASES} == set(RUNGS)

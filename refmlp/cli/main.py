@@ -17,6 +17,9 @@ from .terminal import say
 COMMANDS = {
     "train": "train a model on a table",
     "predict": "write a model's predictions for a table, as CSV",
+    "inspect": "summarise a saved model",
+    "diff": "find where two saved models differ",
+    "export": "write a model as one Python file that needs nothing installed",
     "conform": "check another backend against refmlp",
     "case": "turn your own training run into cases for conform",
     "backend": "answer the conformance protocol on stdin and stdout",

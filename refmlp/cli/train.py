@@ -9,7 +9,9 @@ from typing import Any
 
 from .. import checks
 from ..engine.pool import Execution, ParallelContext
-from ..model.fitting import Runtime
+from ..files import write_text
+from ..model.fitting import Outcome, Runtime
+from ..model.plot import loss_plot
 from ..model.training import TASKS, task_settings, train_table
 from ..tables.examples import Selection
 from ..tables.reader import open_table
@@ -32,6 +34,8 @@ SETTINGS: list[tuple[list[str], Callable[[str], Any], str]] = [
     (["--patience", "--n-no-change"], int, "epochs without a gain before training stops"),
     (["--tol"], float, "the least fall in the error that counts as a gain"),
     (["--best-rule"], str, "which epoch to keep: the lowest error, or the last gain (nurl)"),
+    (["--percentile"], float, "the percentile of the training rows' scores that is the threshold"),
+    (["--threshold"], float, "for anomaly, the threshold itself, in place of a percentile"),
 ]
 
 
@@ -46,13 +50,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--drop-incomplete", action="store_true", help="skip rows that lack a value"
     )
     parser.add_argument("--max-seconds", type=float, help="stop at the first epoch past this time")
+    parser.add_argument("--plot", metavar="FILE.svg", help="also draw the loss curves")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument("--verbose", action="store_true", help="print every epoch to stderr")
     options.add_engine(parser)
     parser.add_argument("--workers", type=int, default=1, help="processes to use (default: 1)")
     group = parser.add_argument_group("settings")
     for flags, kind, purpose in SETTINGS:
-        group.add_argument(*flags, type=kind, help=f"{purpose} ({_defaults(_name(flags))})")
+        group.add_argument(*flags, type=kind, help=purpose + _defaults(_name(flags)))
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -65,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if arguments.max_seconds is not None:
         checks.not_negative("--max-seconds", arguments.max_seconds)
-    options.check_outputs([arguments.output], [arguments.data], arguments.force)
+    options.check_outputs([arguments.output, arguments.plot], [arguments.data], arguments.force)
 
     watch = Watch(arguments.max_seconds, arguments.verbose)
     pool = ParallelContext(arguments.workers)
@@ -77,15 +82,26 @@ def run(arguments: argparse.Namespace) -> int:
         runtime = Runtime(watch, Execution(arguments.engine, pool))
         outcome = train_table(table, selection, arguments.task, settings, runtime)
         outcome.model.save(arguments.output, arguments.force)
+        if arguments.plot is not None:
+            write_text(arguments.plot, _plot(outcome), arguments.force)
 
     if outcome.report["stopped_by"] == "caller":
         say(f"{watch.reason} stopped training at a whole epoch; the best model so far is saved")
     if arguments.json:
-        print(json.dumps(outcome.report))
+        print(json.dumps({"format": "refmlp-training", "version": 1, **outcome.report}))
     else:
         print(*report_lines(outcome.report), sep="\n")
         print(f"Saved {checks.printable(arguments.output)}")
     return 0
+
+
+def _plot(outcome: Outcome) -> str:
+    report = outcome.report
+    targets = ", ".join(outcome.model.training["settings"]["target"])
+    title = f"{targets or 'Autoencoder'}: a {'-'.join(map(str, report['sizes']))} network"
+    loss = "cross entropy" if report["task"] == "classify" else "mean squared error (scaled)"
+    validated = report["validation_rows"] > 0
+    return loss_plot(outcome.history, report["best_epoch"], validated, title, loss)
 
 
 def _name(flags: list[str]) -> str:
@@ -99,7 +115,8 @@ def _defaults(name: str) -> str:
         value = getattr(described.settings, name, None)
         if value is not None:
             text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-            tasks.setdefault(text, []).append(task)
+            tasks.setdefault(text or "chosen to fit the inputs", []).append(task)
     if list(tasks.values()) == [list(TASKS)]:
-        return f"default: {next(iter(tasks))}"
-    return "; ".join(f"{', '.join(names)}: {text}" for text, names in tasks.items())
+        return f" (default: {next(iter(tasks))})"
+    listed = "; ".join(f"{', '.join(names)}: {text}" for text, names in tasks.items())
+    return listed and f" ({listed})"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -88,10 +88,7 @@ def fit_network(
     }
 
 
-def relu_layers(n_layers: int) -> list[tuple[str, ...]]:
-    return [("relu",)] * (n_layers - 1) + [()]
-
-
 def predict_examples(model: Model, examples: Examples, rows: Sequence[int]) -> list[Any]:
-    records, inputs = [examples.records[r] for r in rows], [examples.inputs[r] for r in rows]
-    return list(model.read_encoded(examples.table, records, inputs, model.output.read))
+    """By the very path that later predictions take."""
+    table = replace(examples.table, records=(examples.records[r] for r in rows))
+    return [prediction for _, prediction in model.stream(table, model.output.read)]

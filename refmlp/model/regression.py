@@ -10,8 +10,8 @@ from ..engine.seam import Job
 from ..numerics.standardize import center_and_scale, root_mean_square
 from ..tables.examples import Examples
 from ..tables.kinds import is_numeric
-from .fitting import Outcome, Runtime, fit_network, flat, predict_examples, relu_layers, split_test
-from .model import Model
+from .fitting import Outcome, Runtime, fit_network, flat, predict_examples, split_test
+from .model import Model, relu_layers
 from .outputs import Values
 from .scalers import fit_standard
 from .settings import RegressSettings

@@ -65,3 +65,32 @@ class RegressSettings(Settings):
             seed=self.seed,
             best_rule=self.best_rule,
         )
+
+
+@dataclass
+class AnomalySettings(RegressSettings):
+    """Errors are in min-max units, so they are small, and `tol` must be smaller still."""
+
+    test: float = 0.0
+    hidden: Sequence[int] = ()  # none means 32, half the inputs, 32
+    epochs: int = 100
+    val_frac: float = 0.1
+    restarts: int = 3
+    patience: int = 10
+    tol: float = 0.00001
+    percentile: float = 95.0
+    threshold: float | None = None  # in place of the percentile
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.percentile = checks.not_negative("percentile", self.percentile)
+        if self.percentile > 100.0:
+            raise ValueError(f"percentile must be at most 100, not {self.percentile}")
+        if self.threshold is not None:
+            self.threshold = checks.not_negative("threshold", self.threshold)
+
+
+@dataclass
+class ClassifySettings(Settings):
+    lr: float = 0.01
+    epochs: int = 100

@@ -11,10 +11,12 @@ from ..engine.pool import Execution, ParallelContext
 from ..regressor.training import Callback
 from ..tables.examples import Examples, Selection, read_examples
 from ..tables.table import Table, table_of
+from .anomaly import fit_anomaly
+from .classification import fit_classifier
 from .fitting import Outcome, Runtime
 from .model import Model
 from .regression import fit_regressor
-from .settings import RegressSettings, Settings
+from .settings import AnomalySettings, ClassifySettings, RegressSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Task:
 
 TASKS = {
     "regress": Task(RegressSettings, fit_regressor, range(1, 1 << 30), "at least one target"),
+    "classify": Task(ClassifySettings, fit_classifier, range(1, 2), "exactly one target"),
+    "anomaly": Task(AnomalySettings, fit_anomaly, range(1), "no target"),
 }
 
 

@@ -6,7 +6,6 @@ on the way in. That works because all imports inside refmlp are relative.
 
 from __future__ import annotations
 
-import pkgutil
 import sys
 from collections.abc import Iterable
 from functools import lru_cache
@@ -15,6 +14,7 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from ...files import own_source
 from ..protocol import Backend
 from . import wrong
 from .mistake import Variant
@@ -47,7 +47,7 @@ def mutant(variants: tuple[Variant, ...]) -> Backend:
 def edited_sources(variants: Iterable[Variant]) -> dict[str, str]:
     sources: dict[str, str] = {}
     for edit in (edit for variant in variants for edit in variant.edits):
-        source = sources.get(edit.module) or _source(edit.module)
+        source = sources.get(edit.module) or own_source(f"{PACKAGE}.{edit.module}")
         if source.count(edit.old) != 1:
             raise LookupError(f"{edit.module} does not hold {edit.old!r} exactly once")
         sources[edit.module] = source.replace(edit.old, edit.new)
@@ -61,10 +61,6 @@ def can_combine(*variants: Variant) -> bool:
     except LookupError:
         return False
     return True
-
-
-def _source(module: str) -> str:
-    return (pkgutil.get_data(PACKAGE, module.replace(".", "/") + ".py") or b"").decode()
 
 
 class _Importer(MetaPathFinder, Loader):

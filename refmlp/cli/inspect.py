@@ -1,0 +1,81 @@
+"""refmlp inspect"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import textwrap
+from typing import Any
+
+from ..checks import printable, show, show_all
+from ..classifier.fitted import FittedClassifier
+from ..model.compare import shape_of
+from ..model.file import SCALER_KINDS
+from ..model.loading import load_saved
+from ..model.model import Model
+from ..model.outputs import Anomaly, Classes
+from ..regressor.scaler import MinMax
+from ..tables.columns import Column
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model", metavar="MODEL", help="a model, a checkpoint, or one of NURL's files"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    saved = load_saved(arguments.model)
+    if isinstance(saved, FittedClassifier):
+        print(saved.summary())
+    elif isinstance(saved, Model):
+        for name, fact in _facts(saved).items():
+            print(textwrap.fill(printable(f"{name:11} {fact}"), 100, subsequent_indent=" " * 12))
+    elif isinstance(saved, MinMax):
+        print(f"NURL's file of {shape_of(saved)}")
+    else:
+        print(f"NURL's file of {shape_of(saved)}, with {saved.n_w + saved.n_b:,} parameters")
+    return 0
+
+
+def _facts(model: Model) -> dict[str, str]:
+    m, output = model.network, model.output
+    layers = (
+        " ".join([str(width), *names]) for width, names in zip(m.sizes[1:], model.activations)
+    )
+    facts = {
+        "task": model.task,
+        "inputs": ", ".join(map(_column, model.columns)),
+        "scaling": SCALER_KINDS[type(model.scaler)],
+        "layers": " > ".join([str(m.sizes[0]), *layers]),
+        "parameters": f"{m.n_w + m.n_b:,} in {model.precision}",
+    }
+    if isinstance(output, Anomaly):
+        facts["threshold"] = repr(output.threshold)
+    elif isinstance(output, Classes):
+        facts["classes"] = f"{show_all(output.labels, 100)}, of {show(output.name)}"
+    else:
+        facts["targets"] = show_all(output.names, 100)
+    for key in ("source", "settings", "report"):
+        if key in model.training:
+            facts[key] = _plain(model.training[key])
+    return facts
+
+
+def _column(column: Column) -> str:
+    return show(column.name) + (
+        f" (one of {show_all(column.categories)})" if column.categories else ""
+    )
+
+
+def _plain(value: Any, nested: bool = False) -> str:
+    if isinstance(value, dict):
+        pairs = " ".join(f"{key}={_plain(item, True)}" for key, item in value.items())
+        return f"({pairs})" if nested else pairs
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return (
+        value
+        if isinstance(value, str)
+        else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    )

@@ -1,0 +1,143 @@
+"""A seeded mutation fuzzer. `python mutate.py TARGET SEED COUNT` exits 0 if it finds nothing.
+
+Anything but one of our own errors ends it with a traceback, and so does using too much
+processor time on one input or too much memory.
+"""
+
+import io
+import json
+import random
+import re
+import resource
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import refmlp
+from refmlp import FormatError, NotFiniteError, TableError, ml
+from refmlp.conform import Unsupported, answer, check, read_cases, serve, vectors
+from refmlp.conform.compare import first_difference
+from refmlp.conform.protocol import BackendFault, read_response, request_line
+from refmlp.tables.examples import Selection, read_examples
+from refmlp.tables.reader import open_table
+
+FORMATS = Path(__file__).parent / "data" / "formats"
+SECONDS, BYTES = 20, 2 << 30
+PIECES = [
+    *(bytes([c]) for c in b'\0\xff\r\n\t,;"\\[]{}:-.e 09'),
+    *b'null true 1e999 -1 0 1.5 NaN [] {} "" "\\ud800" \xef\xbb\xbf NA 1,234'.split(),
+    *(
+        b'"%s"' % x
+        for x in (b"7ff8000000000000", b"7fefffffffffffff", b"0" * 16, b"bff" + b"0" * 13)
+    ),
+    b"9" * 19,
+    b"9" * 5000,
+    b"4294967296",
+    b"[" * 5000,
+    b"1" * 200_000,
+]
+TOKEN = re.compile(rb'"[^"]*"|[\w.-]+|\[[^][]*\]')
+
+
+def mutated(rng, data):
+    for _ in range(rng.choice([1, 1, 1, 2, 4])):
+        tokens = [match.span() for match in TOKEN.finditer(data)] or [(0, 0)]
+        start, end = rng.choice(tokens[: rng.choice([30, 100, None])])
+        if rng.random() < 0.3:  # Otherwise a whole value changes, and the syntax survives.
+            start = rng.randint(0, len(data))
+            end = start + rng.choice([0, 1, 5, len(data)])
+        other = data[slice(*rng.choice(tokens))]
+        data = (
+            data[:start]
+            + rng.choice([rng.choice(PIECES), rng.choice(PIECES), other, b""])
+            + data[end:]
+        )
+    return data
+
+
+def table(path):
+    for selection in (Selection("y", drop_incomplete=True), Selection()):
+        with open_table(path, selection.names()) as opened:
+            read_examples(opened, selection)
+
+
+def model(path):
+    loaded = refmlp.load(path)
+    loaded.predict(
+        [[column.categories[0] if column.categories else 1 for column in loaded.columns]]
+    )
+    loaded.export(path.with_suffix(".py"), overwrite=True)
+
+
+def checkpoint(path):
+    ml.load(path).summary()
+
+
+def nurl(path):
+    text = path.read_bytes().decode(errors="replace")
+    if refmlp.mlp_load(text) is None and refmlp.minmax_load(text) is None:
+        raise FormatError
+
+
+def case_file(path):
+    check(lambda op, given: {}, cases=read_cases(path)).text()
+
+
+def request(path):
+    serve(answer, io.BytesIO(path.read_bytes()), io.BytesIO())
+
+
+CASES = [case for case in vectors() if case.name.endswith("-01")]
+
+
+def response(path):
+    output = read_response(path.read_bytes(), 1)
+    for case in CASES:
+        for tolerance in (None, 1e-4):
+            first_difference(case.input, case.output, output, tolerance)
+
+
+def files(pattern):
+    return [path.read_bytes() for path in sorted(FORMATS.glob(pattern))]
+
+
+CSV = b'Title\n\nx,"c",y\n1.5,a,1\n2,"b, c",2\n-3e2,a,3\n'
+NURL = [refmlp.mlp_save(refmlp.mlp_new([2, 2, 1], 1)).encode(), b'{"n_cols":1,"lo":[0],"hi":[1]}']
+TARGETS = {
+    "table": (table, [CSV, CSV.replace(b",", b";").replace(b".", b","), CSV.replace(b",", b"\t")]),
+    "model": (model, files("model-*") + files("checkpoint-*") + NURL),
+    "checkpoint": (checkpoint, files("checkpoint-*")),
+    "nurl": (nurl, NURL),
+    "cases": (case_file, files("cases-*")),
+    "request": (request, [request_line(1, case.op, case.input) for case in CASES]),
+    "response": (
+        response,
+        [json.dumps({"id": 1, "output": case.output}).encode() for case in CASES],
+    ),
+}
+
+
+def too_slow(*_):
+    raise TimeoutError
+
+
+if __name__ == "__main__":
+    (read, seeds), rng = TARGETS[sys.argv[1]], random.Random(sys.argv[2])
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_AS, (BYTES, BYTES))
+    signal.signal(signal.SIGPROF, too_slow)
+    refused = 0
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "input")
+        for _ in range(int(sys.argv[3])):
+            path.write_bytes(mutated(rng, rng.choice(seeds)))
+            signal.setitimer(signal.ITIMER_PROF, SECONDS)
+            try:
+                read(path)
+            except (FormatError, TableError, NotFiniteError, BackendFault, Unsupported):
+                refused += 1
+            except BaseException:
+                print(path.read_bytes()[:2000], file=sys.stderr)
+                raise
+    print(refused)

@@ -1,0 +1,142 @@
+"""from_sklearn against the real library."""
+
+import pytest
+from support import exported, need_module
+
+import refmlp
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture
+def sk():
+    """scikit-learn's names, and some data."""
+    need_module("sklearn")
+    import numpy as np
+    from sklearn import (
+        compose,
+        decomposition,
+        linear_model,
+        neural_network,
+        pipeline,
+        preprocessing,
+    )
+
+    class Peer:
+        X = np.random.default_rng(1).normal([0, 5, -3, 7], [1, 3, 0.2, 0], (60, 4))
+        fresh = np.random.default_rng(2).normal([0, 5, -3, 7], [3, 9, 1, 1], (30, 4))
+
+        def __getattr__(self, name):
+            modules = (
+                np,
+                neural_network,
+                preprocessing,
+                pipeline,
+                decomposition,
+                linear_model,
+                compose,
+            )
+            return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+    return Peer()
+
+
+SMALL = {
+    "hidden_layer_sizes": (4, 4),
+    "max_iter": 20,
+    "random_state": 1,
+    "learning_rate_init": 0.02,
+}
+
+
+def check(sk, estimator, tmp_path, dtype="float64", tolerance=1e-12):
+    """Through a saved file, and through an exported one."""
+    refmlp.from_sklearn(estimator).save(tmp_path / "m.json")
+    model, X = refmlp.load(tmp_path / "m.json"), sk.fresh.astype(dtype)
+    assert exported(model, tmp_path)["predict"](X) == model.predict(X)
+    if model.task == "classify":
+        assert model.predict(X) == estimator.predict(X).tolist()
+        ours, theirs = model.probabilities(X), estimator.predict_proba(X)
+    else:
+        ours, theirs = model.predict(X), estimator.predict(X).reshape(len(X), -1)
+    assert sk.abs(ours - theirs).max() <= tolerance * sk.abs(theirs).max()
+
+
+@pytest.mark.parametrize("activation", ["identity", "logistic", "tanh", "relu"])
+@pytest.mark.parametrize("kind", ["one", "two", "poisson", "binary", "bool", "three"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 1e-12), ("float32", 1e-5)])
+def test_every_activation_and_output(sk, tmp_path, activation, kind, dtype, tolerance):
+    x = sk.X[:, 0]
+    y = {
+        "one": x,
+        "two": sk.X[:, :2],
+        "poisson": sk.exp(x),
+        "binary": sk.where(x > 0, "yes", "no"),
+        "bool": x > 0,
+        "three": sk.digitize(x, [-0.5, 0.5]) * 10,
+    }[kind]
+    if kind in ("one", "two", "poisson"):
+        loss = "poisson" if kind == "poisson" else "squared_error"
+        mlp, y = sk.MLPRegressor(loss=loss, activation=activation, **SMALL), y.astype(dtype)
+    else:
+        mlp = sk.MLPClassifier(activation=activation, **SMALL)
+    mlp.fit(sk.X.astype(dtype), y)
+    assert mlp.coefs_[0].dtype == dtype
+    check(sk, mlp, tmp_path, dtype, tolerance)
+
+
+@pytest.mark.parametrize(
+    ("scaler", "options"),
+    [
+        *[
+            ("StandardScaler", {"with_mean": m, "with_std": s})
+            for m in (True, False)
+            for s in (True, False)
+        ],
+        *[
+            ("MinMaxScaler", {"feature_range": r, "clip": c})
+            for r in ((0, 1), (-2, 3))
+            for c in (True, False)
+        ],
+    ],
+)
+def test_every_option_of_the_scalers(sk, tmp_path, scaler, options):
+    steps = getattr(sk, scaler)(**options), "passthrough", sk.MLPRegressor(**SMALL)
+    check(sk, sk.make_pipeline(*steps).fit(sk.X, sk.X[:, 0]), tmp_path)
+
+
+def test_feature_names(sk):
+    frame = need_module("pandas").DataFrame(sk.X, columns=list("abcd"))
+    fitted = sk.make_pipeline(sk.StandardScaler(), sk.MLPRegressor(**SMALL)).fit(frame, frame["a"])
+    model = refmlp.from_sklearn(fitted, target="price")
+    assert (model.names, model.output.names) == (list("abcd"), ["price"])
+    assert model.predict(frame[list("dcba")].to_dict("records")) == model.predict(sk.X)
+    assert refmlp.from_sklearn(fitted, columns=list("wxyz")).names == list("wxyz")
+    for columns, message in ((list("abc"), "3 names"), (list("abca"), "repeated")):
+        with pytest.raises(ValueError, match=message):
+            refmlp.from_sklearn(fitted, columns=columns)
+
+
+def test_anything_else_is_refused_by_name(sk):
+    class Doubling(sk.MLPRegressor):
+        pass
+
+    def mlp():
+        return sk.MLPRegressor(**SMALL)
+
+    X, y = sk.X, sk.X[:, 0]
+    for estimator, name in [
+        (sk.LinearRegression().fit(X, y), "LinearRegression"),
+        (sk.make_pipeline(sk.PCA(), mlp()).fit(X, y), "PCA"),
+        (
+            sk.make_pipeline(sk.StandardScaler(), sk.MinMaxScaler(), mlp()).fit(X, y),
+            "step MinMaxScaler",
+        ),
+        (sk.TransformedTargetRegressor(mlp()).fit(X, y), "TransformedTargetRegressor"),
+        (sk.MLPClassifier(**SMALL).fit(X, X[:, :2] > 1), "multi-label"),
+        (Doubling(**SMALL).fit(X, y), "Doubling"),
+        (mlp(), "MLPRegressor is not fitted"),
+        ("model.pkl", "builtins.str"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=f"(import|the).*{name}"):
+            refmlp.from_sklearn(estimator)
