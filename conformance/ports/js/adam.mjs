@@ -1,11 +1,11 @@
 // The optimizer (A1 to A4). Its state is { t, mw, vw, mb, vb }.
 
-import { refuseUnless } from "./errors.mjs";
+import { allFinite, refuseUnless } from "./errors.mjs";
 import { power } from "./power.mjs";
 
-const BETA1 = 0.9;
-const BETA2 = 0.999;
-const EPSILON = 1e-8;
+export const BETA1 = 0.9;
+export const BETA2 = 0.999;
+export const EPSILON = 1e-8;
 
 /** A1: the state of a new or loaded network. */
 export function newAdam({ w, b }) {
@@ -23,6 +23,11 @@ export function checkAdam({ w, b }, { t, mw, vw, mb, vb }) {
   refuseUnless(t >= 0, "t must not be negative");
   refuseUnless(mw.length === w.length && vw.length === w.length, "mw and vw must match w");
   refuseUnless(mb.length === b.length && vb.length === b.length, "mb and vb must match b");
+}
+
+/** E2, E4, U3: whether every parameter and moment is finite. */
+export function stateIsFinite({ w, b }, { mw, vw, mb, vb }) {
+  return allFinite(w, b, mw, vw, mb, vb);
 }
 
 /** A2 */

@@ -6,13 +6,14 @@
 import { stdin, stdout } from "node:process";
 import { createInterface } from "node:readline";
 
+import { classifierOps } from "./classifier-ops.mjs";
 import { Divergence, Refusal } from "./errors.mjs";
 import { regressorOps } from "./regressor-ops.mjs";
 
 const VERSION = 1;
 
 // In a plain object, "constructor" and "toString" would be found as operations.
-const operations = new Map(Object.entries(regressorOps));
+const operations = new Map(Object.entries({ ...regressorOps, ...classifierOps }));
 
 function respond({ version, id, op, input }) {
   if (version !== VERSION) return { id, unsupported: `version ${version}` };

@@ -39,6 +39,14 @@ export function encodeParameters({ w, b }) {
   return { w: encodeFloats(w), b: encodeFloats(b) };
 }
 
+export function decodeSums({ sizes, gw, gb }) {
+  return networkOf(sizes, decodeFloats(gw), decodeFloats(gb));
+}
+
+export function encodeSums({ w, b }) {
+  return { gw: encodeFloats(w), gb: encodeFloats(b) };
+}
+
 export function decodeRows({ n, X, Y }) {
   return { n, X: decodeFloats(X), Y: decodeFloats(Y) };
 }

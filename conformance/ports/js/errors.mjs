@@ -5,7 +5,7 @@ export class Refusal extends Error {
   name = "Refusal";
 }
 
-/** E4: an epoch ended with a value that is not finite. */
+/** E4, U3, U4: an epoch ended with a value that is not finite. */
 export class Divergence extends Error {
   name = "Divergence";
 

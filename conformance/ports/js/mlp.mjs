@@ -6,21 +6,12 @@
 import { accumulate, backward, forward, rectify, rectifyDeltas } from "./dense.mjs";
 import { allFinite, checkData, refuseUnless } from "./errors.mjs";
 import { layersOf, zeroNetwork } from "./network.mjs";
-
-/** The row numbers 0 … n − 1. */
-export function allRows(n) {
-  refuseUnless(n >= 0, "the number of rows must not be negative");
-  return Array.from({ length: n }, (_, r) => r);
-}
+import { allRows, rowOf } from "./rows.mjs";
 
 /** E2 */
 export function checkRows({ sizes }, { n, X, Y }) {
   checkData(X, n, sizes[0]);
   checkData(Y, n, sizes.at(-1));
-}
-
-function rowOf(flat, r, width) {
-  return flat.subarray(r * width, (r + 1) * width);
 }
 
 /** One buffer for each entry of `sizes`: layer l reads from buffer l and writes to l + 1. */

@@ -9,7 +9,7 @@ const MAX_LAYERS = 1_000;
 const MAX_PARAMETERS = 10_000_000;
 
 /** Checks E1 and counts the parameters. A count too large to be exact is far beyond the limit. */
-function countParameters(sizes) {
+export function countParameters(sizes) {
   refuseUnless(sizes.length >= 2, "sizes must have at least two entries");
   refuseUnless(sizes.every((size) => size >= 1), "every size must be at least 1");
   refuseUnless(sizes.length - 1 <= MAX_LAYERS, `the limit is ${MAX_LAYERS} layers`);

@@ -4,14 +4,15 @@ import { adamStep, stepSize } from "./adam.mjs";
 import { floatsOf, patternsOf } from "./bits.mjs";
 import {
   decodeAdam, decodeFloat, decodeFloats, decodeInt64, decodeNetwork, decodeRates, decodeRows,
-  decodeSettings, decodeStopSettings,
-  encodeAdam, encodeFloat, encodeFloats, encodeInt64, encodeParameters, encodeReport,
+  decodeSettings, decodeStopSettings, decodeSums,
+  encodeAdam, encodeFloat, encodeFloats, encodeInt64, encodeParameters, encodeReport, encodeSums,
 } from "./codec.mjs";
 import { refuseUnless } from "./errors.mjs";
 import { loadNetwork, loadScaler, saveNetwork, saveScaler } from "./files.mjs";
-import { allRows, gradients, meanSquaredError, predict } from "./mlp.mjs";
-import { networkOf, newNetwork } from "./network.mjs";
+import { gradients, meanSquaredError, predict } from "./mlp.mjs";
+import { newNetwork } from "./network.mjs";
 import { below, newGenerator, next, shuffle, u01 } from "./rng.mjs";
+import { allRows } from "./rows.mjs";
 import { fitScaler, scale, scalerOf } from "./scaler.mjs";
 import { newStopRule, observe, validationCount } from "./stopping.mjs";
 import { checkTrainable, fit, runEpoch, train } from "./training.mjs";
@@ -81,11 +82,7 @@ export const regressorOps = {
 
   gradients(input) {
     const { sums, total } = gradients(decodeNetwork(input), decodeRows(input));
-    return {
-      squared_error: encodeFloat(total),
-      gw: encodeFloats(sums.w),
-      gb: encodeFloats(sums.b),
-    };
+    return { squared_error: encodeFloat(total), ...encodeSums(sums) };
   },
 
   step_size(input) {
@@ -96,8 +93,7 @@ export const regressorOps = {
   adam(input) {
     const network = decodeNetwork(input);
     const adam = decodeAdam(input.adam, network);
-    const sums = networkOf(network.sizes, decodeFloats(input.gw), decodeFloats(input.gb));
-    adamStep(network, adam, sums, input.batch, decodeRates(input));
+    adamStep(network, adam, decodeSums(input), input.batch, decodeRates(input));
     return { ...encodeParameters(network), ...encodeAdam(adam) };
   },
 

@@ -6,6 +6,9 @@
 
 import { refuseUnless } from "./errors.mjs";
 
+/** The largest signed 64-bit integer. The classifier refuses to go past it (N2, U7). */
+export const MAX_SEED = 0x7fffffffffffffffn;
+
 const TWO_TO_THE_53 = 9007199254740992;
 
 function word(x) {
@@ -17,7 +20,7 @@ function rotl(x, k) {
 }
 
 /** R1. The first `word` also turns a negative seed into the word with the same bits. */
-function splitmix(seed, k) {
+export function splitmix(seed, k) {
   let z = word(seed + k * 0x9e3779b97f4a7c15n);
   z = word((z ^ (z >> 30n)) * 0xbf58476d1ce4e5b9n);
   z = word((z ^ (z >> 27n)) * 0x94d049bb133111ebn);
@@ -43,9 +46,14 @@ export function next(rng) {
   return output;
 }
 
-/** R3. Shift first: converting all 64 bits to a Number would round them. */
+/** R3, K2: a word as a float in [0, 1). Shift first: a Number would round all 64 bits. */
+export function fractionOf(bits) {
+  return Number(bits >> 11n) / TWO_TO_THE_53;
+}
+
+/** R3 */
 export function u01(rng) {
-  return Number(next(rng) >> 11n) / TWO_TO_THE_53;
+  return fractionOf(next(rng));
 }
 
 /** R3 */

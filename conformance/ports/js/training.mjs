@@ -3,11 +3,12 @@
 // The settings are those of T1: { lr, alpha, maxIter, batch, earlyStop, valFrac, nNoChange, tol,
 // seed, bestRule }. The seed is a BigInt.
 
-import { adamStep, newAdam } from "./adam.mjs";
+import { adamStep, newAdam, stateIsFinite } from "./adam.mjs";
 import { Divergence, allFinite, refuseUnless } from "./errors.mjs";
-import { allRows, batchGradients, checkRows, meanOf, squaredError } from "./mlp.mjs";
+import { batchGradients, checkRows, meanOf, squaredError } from "./mlp.mjs";
 import { newNetwork } from "./network.mjs";
 import { newGenerator, shuffle } from "./rng.mjs";
+import { allRows, batchesOf } from "./rows.mjs";
 import { newStopRule, observe, validationCount } from "./stopping.mjs";
 
 const DEFAULT_BATCH = 200;
@@ -19,10 +20,6 @@ function checkSettings({ lr, alpha, maxIter, batch, valFrac }) {
   refuseUnless(alpha >= 0, "alpha must be at least 0");
   refuseUnless(maxIter >= 1, "max_iter must be at least 1");
   refuseUnless(batch >= 0, "batch must be at least 0");
-}
-
-function stateIsFinite({ w, b }, { mw, vw, mb, vb }) {
-  return allFinite(w, b, mw, vw, mb, vb);
 }
 
 /** E2 */
@@ -39,8 +36,7 @@ export function checkTrainable(network, adam, data) {
 export function runEpoch(network, adam, data, rows, settings, onStep = () => {}) {
   const size = settings.batch === 0 ? DEFAULT_BATCH : settings.batch;
   let running = 0;
-  for (let start = 0; start < rows.length; start += size) {
-    const batch = rows.slice(start, start + size);
+  for (const batch of batchesOf(rows, size)) {
     const { sums, total } = batchGradients(network, data, batch, running);
     adamStep(network, adam, sums, batch.length, settings); // A3: the last batch may be short.
     running = total;
