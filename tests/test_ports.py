@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli, need_module, need_program, ok, run, skip
+from support import ROOT, cli, need_module, need_program, ok, run
 
 PORTS = ROOT / "conformance" / "ports"
 
@@ -33,7 +33,7 @@ def test_a_c_build_that_fuses_is_named(tmp_path):
     if platform.machine() in ("x86_64", "AMD64"):
         features = Path("/proc/cpuinfo")
         if not (features.exists() and " fma " in features.read_text()):
-            skip("needs a processor known to have fused multiply-add")
+            pytest.skip("needs a processor known to have fused multiply-add")
         flags.append("-mfma")
     result = cli("conform", "--", *build(tmp_path, *flags))
     assert result.returncode == 1

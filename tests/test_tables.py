@@ -166,6 +166,7 @@ def test_text_is_one_hot_in_code_point_order(examples):
     ("name", "cells", "message"),
     [
         ("c", [1, 2, "3o", 4], "row 4, column 'c': '3o' is not a number.*correct it"),
+        ("c", [1, 2, *"??????"], "row 4, column 'c': '.' is not a number"),
         ("c", [f"user{k}" for k in range(300)], "IDs or free text.*--ignore"),
         ("customer_id", range(20), "looks like an ID.*--ignore"),
         ("", range(20), "looks like an ID"),

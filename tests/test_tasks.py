@@ -162,3 +162,8 @@ def test_a_messy_table_gives_the_clean_tables_model(tmp_path):
     result = cli("train", "-", "--drop-incomplete", *options, tmp_path / "c.json", input=gappy)
     assert "Incomplete rows dropped: 2" in ok(result)
     ok(cli("diff", tmp_path / "a.json", tmp_path / "c.json"))
+
+
+def test_a_target_with_units_is_not_taken_for_classes():
+    with pytest.raises(refmlp.TableError, match="remove the signs or units"):
+        refmlp.train([[k, f"${k}.50"] for k in range(9)], "x1")

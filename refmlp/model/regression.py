@@ -9,7 +9,7 @@ from ..checks import show
 from ..engine.seam import Job
 from ..numerics.standardize import center_and_scale, root_mean_square
 from ..tables.examples import Examples
-from ..tables.kinds import is_numeric
+from ..tables.kinds import has_units, is_numeric
 from .fitting import Outcome, Runtime, fit_network, flat, predict_examples, split_test
 from .model import Model, relu_layers
 from .outputs import Values
@@ -45,7 +45,12 @@ def _numeric_targets(examples: Examples) -> list[list[float]]:
         cells = [table.cell(record, k) for record in records]
         if 2 * len(list(filter(is_numeric, cells))) < len(cells):
             first = [is_numeric(cell) for cell in cells].index(False)
-            problem = f"the target is text, such as {show(cells[first])}; try --task classify"
+            remedy = (
+                "remove the signs or units"
+                if has_units(list(map(str, cells)))
+                else "try --task classify"
+            )
+            problem = f"the target is text, such as {show(cells[first])}; {remedy}"
             raise table.error(problem, records[first][0], k)
     return [[table.number(record, k) for k in examples.targets] for record in records]
 

@@ -50,6 +50,15 @@ def is_numeric(cell: Any) -> bool:
     return is_number(cell) if isinstance(cell, str) else hasattr(cell, "__float__")
 
 
+def has_units(texts: Sequence[str]) -> bool:
+    """Such as $5, 5% or 5 kg."""
+    return _most([_WITH_UNIT.fullmatch(text) for text in texts])
+
+
+def _most(found: Sequence[object]) -> bool:
+    return 2 * len([item for item in found if item]) >= len(found)
+
+
 def _check_measurements(table: Table, position: int, cells: Sequence[Any]) -> None:
     """Row numbers and dates can be written in digits alone, and a model must not learn them."""
     named_as_id = _ID_NAME.fullmatch(table.names[position])
@@ -68,14 +77,12 @@ def _check_categories(
     distinct = len(set(texts))
     example = show(texts[first])
 
-    def most(found: Sequence[object]) -> bool:
-        return 2 * len([item for item in found if item]) >= len(texts)
-
-    if most(numeric):
+    # By kinds too, for a column that holds "?" more often than it holds a number.
+    if _most(numeric) or _most([is_number(text) for text in set(texts)]):
         problem = f"{example} is not a number, unlike the others; correct it, {_OR_FORCE}"
-    elif most([_DATE.search(text[:60]) for text in texts]):
+    elif _most([_DATE.search(text[:60]) for text in texts]):
         problem = f"{example} looks like a date or time; {_IGNORE}, or turn it into numbers"
-    elif most([_WITH_UNIT.fullmatch(text) for text in texts]):
+    elif has_units(texts):
         problem = f"{example} is not a plain number; remove the signs or units, {_OR_FORCE}"
     elif distinct > MAX_FOUND_CATEGORIES or (distinct >= 5 and 2 * distinct > len(texts)):
         problem = (

@@ -103,6 +103,9 @@ def _arithmetic(precision: str) -> Iterator[Case]:
     update = {"optimizer": "adam", "adam": None, "batch": 1, "rate": to_hex(0.001)}
     unit = network_fields([1, 1], [0], [0], precision=precision, gw=floats(1), gb=floats(0))
     yield make_case("one-minus-beta", "dense_update", {**unit, **update}, rules="U1 A1 W2")
+    yield make_case(
+        "batch-past-2-to-24", "dense_update", {**unit, **update, "batch": (1 << 24) + 1}
+    )
 
 
 def _training(precision: str) -> Iterator[Case]:
@@ -112,6 +115,7 @@ def _training(precision: str) -> Iterator[Case]:
         "three-and-three": _fit_input(precision, {}, {}),
         "from-the-selected-epoch": _fit_input(precision, best, {}),
         "earliest-of-equals": _fit_input(precision, {**best, "rate": to_hex(1e-30)}),
+        "selects-among-its-own-epochs": _fit_input(precision, {}, {**best, "rate": to_hex(9.0)}),
         "changing-optimizer": _fit_input(precision, {}, {"optimizer": "sgd"}, {}),
         "full-batch": _fit_input(precision, {"batch": None}),
         "last-seed-that-fits": _fit_input(precision, {"seed": str(INT64_MAX - 2)}),
@@ -157,4 +161,6 @@ def _refusals() -> Iterator[Case]:
     yield fit("shuffle-seed-overflows", "U7", "Float64", {"seed": str(INT64_MAX - 1)})
     yield fit("nothing-to-select-by", "U7", "Float64", {"select_best": True}, validation=None)
     yield fit("diverges-float64", "U3", "Float64", {"optimizer": "sgd", "rate": to_hex(1e200)})
+    last_step = {"optimizer": "sgd", "epochs": 1, "batch": None, "rate": to_hex(1e200)}
+    yield fit("diverges-when-measured", "U4", "Float64", last_step, validation=None)
     yield fit("diverges-float32", "U3", "Float32", {"optimizer": "sgd", "rate": to_hex(1e25)})
