@@ -96,3 +96,11 @@ def test_memory_does_not_grow_with_the_rows(model, tmp_path):
         command = ["predict", model, "-", "-o", tmp_path / f"{count}.csv"]
         peaks.append(int(ok(python(source, *command, input=text))))
     assert peaks[1] < peaks[0] + 200_000
+
+
+def test_dicts_and_lists_can_be_mixed(model):
+    loaded = refmlp.load(model)
+    assert (
+        loaded.predict([{"Colour": "red", "size": 1}, [1, "red"]])
+        == loaded.predict([[1, "red"]]) * 2
+    )

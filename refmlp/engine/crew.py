@@ -38,7 +38,10 @@ class Crew:
             above, next_below = context.Pipe()
             self.pipes.append(ours)
             process = context.Process(target=_serve, args=(theirs, above, below), daemon=True)
-            process.start()
+            try:
+                process.start()
+            except (EOFError, ConnectionError):  # The fork server died importing the main script.
+                raise self._lost() from None
             self.processes.append(process)
             for end in filter(None, (theirs, above, below)):
                 end.close()  # Or the worker's death would not close its pipes.

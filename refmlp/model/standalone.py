@@ -10,7 +10,7 @@ from ..engine.float32 import total32
 from ..numerics.rounding import f32
 from ..numerics.standardize import total
 from ..tables.columns import Column
-from ..tables.table import name_key
+from ..tables.table import cells_by_name
 from .outputs import finite
 
 
@@ -24,13 +24,12 @@ def dense32(weights: Sequence[float], bias: float, inputs: Sequence[float]) -> f
 
 
 def cells_of(columns: Sequence[Column], row: Any) -> list[Any]:
-    if not isinstance(row, Mapping):
-        cells = sequence("a row", row)
-        if len(cells) != len(columns):
-            raise ValueError(f"{len(cells)} values for {len(columns)} columns")
-        return cells
-    loose = {name_key(str(name)): cell for name, cell in row.items()}
-    return [row.get(column.name, loose.get(name_key(column.name))) for column in columns]
+    if isinstance(row, Mapping):
+        return cells_by_name(row, [column.name for column in columns])
+    cells = sequence("a row", row)
+    if len(cells) != len(columns):
+        raise ValueError(f"{len(cells)} values for {len(columns)} columns")
+    return cells
 
 
 def inputs_of(column: Column, cell: Any) -> list[float]:

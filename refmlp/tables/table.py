@@ -23,6 +23,12 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+def cells_by_name(row: Mapping[Any, Any], names: Iterable[Any]) -> list[Any]:
+    """A dict's cells in the order of `names`, with None for any that it lacks."""
+    loose = {name_key(str(name)): cell for name, cell in row.items()}
+    return [row[name] if name in row else loose.get(name_key(str(name))) for name in names]
+
+
 def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return cell.lower() in MISSING
@@ -95,9 +101,11 @@ def table_of(
 ) -> Table:
     """Python rows as a table: dicts, or lists whose columns are `names`. Rows count from 0."""
     rows = checks.sequence("rows", rows)
-    if rows and all(isinstance(row, Mapping) for row in rows):
+    mappings = [row for row in rows if isinstance(row, Mapping)]
+    if mappings and len(mappings) == len(rows):
         names = list(dict.fromkeys(key for row in rows for key in row))
-        rows = [[row.get(name) for name in names] for row in rows]
+    if mappings and names is not None:
+        rows = [cells_by_name(row, names) if isinstance(row, Mapping) else row for row in rows]
     rows = [checks.sequence(f"row {k}", row) for k, row in enumerate(rows)]
     if names is None:
         names = [f"x{k}" for k in range(len(rows[0]) if rows else 0)]
