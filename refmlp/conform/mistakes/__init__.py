@@ -5,6 +5,12 @@ are only ever applied to a private copy (see mutants.py), so the reference code 
 them. If a change to the reference outdates an edit, the tests say which.
 """
 
-from . import arithmetic, classifier, foundations, training
+from . import adam, arithmetic, classifier, foundations, training
 
-CATALOGUE = (*foundations.MISTAKES, *arithmetic.MISTAKES, *training.MISTAKES, *classifier.MISTAKES)
+CATALOGUE = (
+    *foundations.MISTAKES,
+    *arithmetic.MISTAKES,
+    *adam.MISTAKES,
+    *training.MISTAKES,
+    *classifier.MISTAKES,
+)
