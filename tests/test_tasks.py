@@ -167,3 +167,15 @@ def test_a_messy_table_gives_the_clean_tables_model(tmp_path):
 def test_a_target_with_units_is_not_taken_for_classes():
     with pytest.raises(refmlp.TableError, match="remove the signs or units"):
         refmlp.train([[k, f"${k}.50"] for k in range(9)], "x1")
+
+
+@pytest.mark.parametrize("labels", [[False, True], [0.5, 1.5], [9, 10], ["no", "yes"]])
+def test_labels_come_back_as_they_were_given(tmp_path, labels):
+    rows = [[k % 2, labels[k % 2]] for k in range(20)]
+    refmlp.train(rows, "x1", task="classify", epochs=30).save(tmp_path / "m.json")
+    assert repr(refmlp.load(tmp_path / "m.json").predict([[0], [1]])) == repr(labels)
+
+
+def test_one_row_in_place_of_a_list_is_explained():
+    with pytest.raises(TypeError, match=r"give \[row\]"):
+        refmlp.train({"x": 1, "y": 2}, "y")

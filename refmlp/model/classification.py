@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..classifier import topology
 from ..classifier.data import Dataset
 from ..classifier.fitted import FittedClassifier
@@ -11,10 +13,12 @@ from ..classifier.sources import from_examples
 from ..numerics.bits import wrap_int64
 from ..numerics.rng import splitmix64
 from ..regressor.training import DEFAULT_BATCH, Epoch
+from ..tables.columns import category_text
 from ..tables.examples import Examples
 from ..tables.kinds import is_numeric
 from .fitting import Outcome, Runtime
 from .loading import from_classifier
+from .outputs import Classes
 from .settings import ClassifySettings
 
 MAX_CLASSES = 1_000
@@ -62,7 +66,16 @@ def fit_classifier(examples: Examples, settings: ClassifySettings, runtime: Runt
         "stopped_by": "caller" if len(history) < epochs else limit,
         "test": _scores(fitted, rows, test) if len(test) else None,
     }
-    return Outcome(from_classifier(fitted), history, report)
+    model = from_classifier(fitted)
+    model.output = _with_given_labels(model.class_rule(), examples)
+    return Outcome(model, history, report)
+
+
+def _with_given_labels(rule: Classes, examples: Examples) -> Classes:
+    """A data set knows False and 0.5 by their text, but they must come back as they were given."""
+    cells = (record[1][examples.targets[0]] for record in examples.records)
+    given = {category_text(cell): cell for cell in cells if type(cell) in (bool, float)}
+    return replace(rule, labels=[given.get(label, label) for label in rule.labels])
 
 
 def _check_classes(examples: Examples, data: Dataset) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import codecs
 import csv
 import os
-import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -39,8 +38,7 @@ def open_table(
     mark = None if decimal is None else MARKS[checks.choice("decimal", decimal, MARKS)]
     piped = path == "-"
     source = "standard input" if piped else os.fspath(path)
-    target = sys.stdin.fileno() if piped else path
-    with open(target, encoding=encoding, newline="", closefd=not piped) as file:
+    with open(0 if piped else path, encoding=encoding, newline="", closefd=not piped) as file:
         yield _read(source, _lines(file, source), expected, mark)
 
 
@@ -110,7 +108,7 @@ def _rows(source: str, lines: Iterator[str], separator: str) -> Iterator[Record]
     spanned: list[str] = []
 
     def noting() -> Iterator[str]:
-        for line in lines:
+        for line in chain(lines, ["\n"]):  # An open quote in the last row then spans lines too.
             spanned.append(line)
             yield line
 

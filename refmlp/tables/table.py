@@ -100,6 +100,8 @@ def table_of(
     rows: Iterable[Any], names: Sequence[str] | None, expected: Collection[str] = ()
 ) -> Table:
     """Python rows as a table: dicts, or lists whose columns are `names`. Rows count from 0."""
+    if isinstance(rows, Mapping) or hasattr(rows, "to_dict"):
+        raise TypeError("rows must be a list of rows: give [row], or frame.to_dict('records')")
     rows = checks.sequence("rows", rows)
     mappings = [row for row in rows if isinstance(row, Mapping)]
     if mappings and len(mappings) == len(rows):
