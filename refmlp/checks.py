@@ -96,6 +96,11 @@ def instance(name: str, value: Any, kind: type[T]) -> T:
     return value
 
 
+def callback(value: object) -> None:
+    if value is not None and not callable(value):
+        raise TypeError(f"callback must be callable, not {show(value)}")
+
+
 def sequence(name: str, values: Any) -> list[Any]:
     """Anything with an order, as a list. Text, sets and dicts would iterate, but by mistake."""
     unfit = (str, bytes, bytearray, Mapping, Set)

@@ -156,8 +156,10 @@ class Field:
 
     def check_format(self, name: str, version: int) -> None:
         """Refuse a document of another format, or of a version that this release cannot read."""
-        if "format" not in self or self["format"].value != name:
+        if "format" not in self:
             raise FormatError(f"not a {name} file")
+        if self["format"].value != name:
+            raise FormatError(f"not a {name} file: its format is {show(self['format'].value)}")
         found = self["version"].integer(1)
         if found > version:
             raise FormatError(

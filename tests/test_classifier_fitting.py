@@ -317,6 +317,7 @@ def test_a_damaged_or_newer_checkpoint_is_named(tmp_path):
         (text.replace(weight, "3ff0000000000000"), "damaged"),
         (text.replace(f'"{weight}",', ""), "w must have 112 entries"),
         ("{}", "not a refmlp-checkpoint file"),
+        ('{"format": "refmlp-model"}', "its format is 'refmlp-model'"),
     ]:
         path.write_text(spoiled)
         with pytest.raises(FormatError, match=rf"m\.json: .*{message}"):

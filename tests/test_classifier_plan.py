@@ -145,6 +145,7 @@ REFUSALS = [
     (lambda: PLAN.fit(IRIS, 1, 0.1, config=ml.training(1, 1, 0.1, 1)), "either"),
     (lambda: ml.classifier(FLAT.dense(3, 3), True).fit(IRIS, 1, 0.1), "has 4 features"),
     (lambda: ml.classifier(FLAT.dense(4, 2), True).fit(IRIS, 1, 0.1), "has 3 classes"),
+    (lambda: PLAN.fit(IRIS, 1, 0.1, callback=3), "callback must be callable"),
     (lambda: PLAN.fit(IRIS, 1, 0.1).weights(1), "layer must be at most 0"),
     (lambda: PLAN.fit(IRIS, 1, 0.1).bias(-1), "layer must be at least 0"),
     (lambda: PLAN.fit(IRIS, 1, 0.1).predict([[1, 2, 3]]), "row 0 has 3 values"),

@@ -179,3 +179,24 @@ def test_labels_come_back_as_they_were_given(tmp_path, labels):
 def test_one_row_in_place_of_a_list_is_explained():
     with pytest.raises(TypeError, match=r"give \[row\]"):
         refmlp.train({"x": 1, "y": 2}, "y")
+
+
+def test_a_callback_is_checked_before_training():
+    with pytest.raises(TypeError, match="callback must be callable, not 3"):
+        refmlp.train([[k, k] for k in range(9)], "x1", callback=3)
+
+
+def test_the_report_repeats_a_run_cut_short_in_a_later_restart(tmp_path):
+    rows = [[k, k * k, k % 3] for k in range(30)]
+    options = {"task": "anomaly", "epochs": 6, "seed": 1}
+    calls = iter(range(100))
+    cut = refmlp.train(rows, **options, callback=lambda _: next(calls) == 10)
+    counts = cut.training["report"]["epochs_by_restart"]
+    assert counts == [6, 5]
+
+    def stop(epoch):
+        return (epoch.restart + 1, epoch.number) == (len(counts), counts[-1])
+
+    cut.save(tmp_path / "a.json")
+    refmlp.train(rows, **options, callback=stop).save(tmp_path / "b.json")
+    assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()

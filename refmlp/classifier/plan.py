@@ -99,6 +99,7 @@ class ClassifierPipeline:
         """
         began = time.perf_counter()
         config = _configuration(epochs, rate, config)
+        checks.callback(callback)
         if self.start and config.start and self.start is not config.start:
             raise ValueError("the plan and the config have different warm starts")
         start = self.start or config.start

@@ -54,6 +54,7 @@ def train(
     """
     selection = Selection(target, ignore, categorical, drop_incomplete)
     chosen = task_settings(task, selection, settings)
+    checks.callback(callback)
     table = table_of(rows, columns, selection.names())
     runtime = Runtime(callback, Execution(engine, execution))
     return train_table(table, selection, task, chosen, runtime).model

@@ -71,7 +71,7 @@ def mlp_train(
     check_trainable(m)
     job = checked_job(m.sizes, X, checks.integer("n", n, 1), d, Y, dout)
     cfg = checked_cfg(cfg)
-    _check_callback(callback)
+    checks.callback(callback)
     check_float_environment()
     work = copy_of(m)
     work.t = checks.integer("m.t", m.t, 0)
@@ -103,7 +103,7 @@ def mlp_fit(
     job = checked_job(sizes, X, checks.integer("n", n, 1), d, Y, dout)
     cfg = checked_cfg(cfg)
     restarts = max(1, checks.integer("restarts", restarts))
-    _check_callback(callback)
+    checks.callback(callback)
     best = winner(run_restarts(sizes, job, cfg, restarts, callback, Execution(engine, execution)))
     return MlpFit(best.model, best.report)
 
@@ -133,8 +133,3 @@ def checked_job(
     if checks.integer("dout", dout) != sizes[-1]:
         raise ValueError(f"dout is {dout}, but the network has {sizes[-1]} outputs")
     return Job(checks.matrix("X", X, n, sizes[0]), checks.matrix("Y", Y, n, sizes[-1]))
-
-
-def _check_callback(callback: Callback | None) -> None:
-    if callback is not None and not callable(callback):
-        raise TypeError(f"callback must be callable, not {checks.show(callback)}")
