@@ -21,8 +21,9 @@ MAX_DOCUMENT_CHARACTERS = 1 << 29
 
 def read_document(path: Path, read: Callable[[Field], T]) -> T:
     """Parse a JSON file and hand it to `read`. Errors name the file."""
+    name = os.fspath(path)
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with open(name, encoding="utf-8-sig") as file:
             chunks: list[str] = []
             while chunk := file.read(1 << 20):
                 chunks.append(chunk)
@@ -30,9 +31,9 @@ def read_document(path: Path, read: Callable[[Field], T]) -> T:
                     raise FormatError(f"larger than {MAX_DOCUMENT_CHARACTERS >> 20} MiB")
         return read(Field(parse_json("".join(chunks))))
     except UnicodeDecodeError:
-        raise FormatError(f"{os.fspath(path)}: not UTF-8 text") from None
+        raise FormatError(f"{name}: not UTF-8 text") from None
     except ValueError as error:
-        raise FormatError(f"{os.fspath(path)}: {error}") from None
+        raise FormatError(f"{name}: {error}") from None
 
 
 def own_source(module: str) -> str:

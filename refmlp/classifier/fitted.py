@@ -13,6 +13,7 @@ from ..engine.losses import best_class
 from ..engine.network import layer_spans
 from ..engine.seam import Job, Row
 from ..files import Path, document_text, read_document, write_text
+from ..tables.table import in_order
 from .alignment import aligned_classes, aligned_rows
 from .checkpoint import checkpoint_document, read_checkpoint
 from .data import Dataset, Label
@@ -22,7 +23,7 @@ from .membership import check_apart, check_role
 from .profile import Profile
 from .record import Record
 
-# A data set, or rows whose columns are in the fitted order.
+# A data set, or rows whose cells are named or in the fitted order.
 Samples = Union[Dataset, Iterable[Sequence[float]]]
 
 
@@ -58,7 +59,10 @@ class FittedClassifier:
         if isinstance(samples, Dataset):
             rows = aligned_rows(samples, record.schema)
         else:
-            rows = list(checks.rows("samples", samples, m.sizes[0]))
+            listed = checks.sequence("samples", samples)
+            if record.schema.named:
+                listed = in_order(listed, self.feature_names())
+            rows = list(checks.rows("samples", listed, m.sizes[0]))
         X = record.scaling.apply("samples", rows)
         return finite_logits(
             local_engine("auto", Job(X, X[:0], record.design())), m, range(len(rows))

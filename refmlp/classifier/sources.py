@@ -7,7 +7,7 @@ import json
 import pkgutil
 import re
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import checks
@@ -16,7 +16,7 @@ from ..tables.columns import Column, category_text
 from ..tables.examples import Examples, Selection, read_examples
 from ..tables.kinds import check_spelling
 from ..tables.reader import open_table, table_in
-from ..tables.table import is_missing, table_of
+from ..tables.table import in_order, is_missing, table_of, with_names
 from .data import Dataset, Label, Schema, Source
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
@@ -34,7 +34,12 @@ def from_rows(
     feature_names: Sequence[str] | None = None,
 ) -> Dataset:
     """Rows of numbers, and a text or integer label for each."""
-    listed = checks.sequence("features", features)
+    listed = [with_names(row) for row in checks.sequence("features", features)]
+    if feature_names is None and listed and isinstance(listed[0], Mapping):
+        feature_names = list(listed[0])
+    if feature_names is not None:
+        feature_names = checks.names("feature_names", feature_names)
+        listed = in_order(listed, feature_names)
     width = len(checks.sequence("features row 0", listed[0])) if listed else 0
     if width == 0:
         raise ValueError("features must have at least one row and one column")

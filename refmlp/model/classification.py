@@ -74,7 +74,9 @@ def fit_classifier(examples: Examples, settings: ClassifySettings, runtime: Runt
 def _with_given_labels(rule: Classes, examples: Examples) -> Classes:
     """A data set knows False and 0.5 by their text, but they must come back as they were given."""
     cells = (record[1][examples.targets[0]] for record in examples.records)
-    given = {category_text(cell): cell for cell in cells if type(cell) in (bool, float)}
+    # NumPy's scalars give up the plain value through item().
+    plain = {category_text(cell): cell.item() if hasattr(cell, "item") else cell for cell in cells}
+    given = {text: value for text, value in plain.items() if type(value) in (bool, float)}
     return replace(rule, labels=[given.get(label, label) for label in rule.labels])
 
 

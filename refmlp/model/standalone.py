@@ -10,7 +10,7 @@ from ..engine.float32 import total32
 from ..numerics.rounding import f32
 from ..numerics.standardize import total
 from ..tables.columns import Column
-from ..tables.table import cells_by_name
+from ..tables.table import cells_by_name, with_names
 from .outputs import finite
 
 
@@ -24,6 +24,7 @@ def dense32(weights: Sequence[float], bias: float, inputs: Sequence[float]) -> f
 
 
 def cells_of(columns: Sequence[Column], row: Any) -> list[Any]:
+    row = with_names(row)
     if isinstance(row, Mapping):
         return cells_by_name(row, [column.name for column in columns])
     cells = sequence("a row", row)

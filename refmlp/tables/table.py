@@ -23,6 +23,19 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
+def with_names(row: Any) -> Any:
+    """A dict for a row that names its cells, which must never be read by position.
+
+    Named tuples, sqlite3's rows and pandas' series do. Any other row is returned as it is.
+    """
+    names = row.keys() if hasattr(row, "keys") else getattr(row, "_fields", None)
+    if isinstance(row, Mapping) or names is None or not all(isinstance(n, str) for n in names):
+        return row
+    if len(set(names)) != len(names):
+        raise ValueError(f"a column name is repeated in {show_all(list(names))}; rename one")
+    return dict(zip(names, row))
+
+
 def cells_by_name(row: Mapping[Any, Any], names: Iterable[Any]) -> list[Any]:
     """A dict's cells in the order of `names`, with None for any that it lacks."""
     loose = {name_key(str(name)): cell for name, cell in row.items()}
@@ -102,7 +115,7 @@ def table_of(
     """Python rows as a table: dicts, or lists whose columns are `names`. Rows count from 0."""
     if isinstance(rows, Mapping) or hasattr(rows, "to_dict"):
         raise TypeError("rows must be a list of rows: give [row], or frame.to_dict('records')")
-    rows = checks.sequence("rows", rows)
+    rows = [with_names(row) for row in checks.sequence("rows", rows)]
     mappings = [row for row in rows if isinstance(row, Mapping)]
     if mappings and len(mappings) == len(rows):
         names = list(dict.fromkeys(key for row in rows for key in row))
@@ -122,3 +135,12 @@ def table_of(
         if len(row) != len(names):
             raise table.error(f"{len(row)} values for {len(names)} columns", k)
     return table
+
+
+def in_order(rows: list[Any], names: Sequence[str]) -> list[Any]:
+    """Rows that name their cells, as lists in the order of `names`. Plain rows are that already."""
+    if not any(isinstance(with_names(row), Mapping) for row in rows):
+        return rows
+    table = table_of(rows, names, names)
+    positions = table.find(names)
+    return [[cells[k] for k in positions] for _, cells in table.records]

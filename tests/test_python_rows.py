@@ -1,0 +1,77 @@
+"""Rows from Python that carry their own column names must not be read by position."""
+
+import csv
+import sqlite3
+from collections import namedtuple
+from contextlib import closing
+
+import pytest
+from support import IRIS, exported, need_module
+
+import refmlp
+from refmlp import dataset, ml, nn
+
+NAMES, *CELLS = list(csv.reader(IRIS.read_text().splitlines()))
+FEATURES = [[float(cell) for cell in row[:4]] for row in CELLS[::5]]
+LABELS = [row[4] for row in CELLS[::5]]
+BACKWARDS = NAMES[3::-1], [row[::-1] for row in FEATURES]
+
+
+def dicts(names, rows):
+    return [dict(zip(names, row)) for row in rows]
+
+
+def named_tuples(names, rows):
+    return list(map(namedtuple("Row", names)._make, rows))
+
+
+def database_rows(names, rows):
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        query = "select " + ", ".join(f"? as {name}" for name in names)
+        return [database.execute(query, row).fetchone() for row in rows]
+
+
+def series(names, rows):
+    return [row for _, row in need_module("pandas").DataFrame(rows, columns=names).iterrows()]
+
+
+@pytest.fixture(params=[dicts, named_tuples, database_rows, series])
+def named(request):
+    return request.param
+
+
+def test_a_model_and_its_export_match_by_name(tmp_path, named):
+    model = refmlp.train(named(NAMES[:4], FEATURES), task="anomaly", epochs=1)
+    assert model.names == NAMES[:4]
+    for predict in (model.predict, exported(model, tmp_path)["predict"]):
+        assert predict(named(*BACKWARDS)) == model.predict(FEATURES)
+        with pytest.raises(ValueError, match="sepal_length"):
+            predict(named(list("abcd"), FEATURES))
+
+
+def test_the_classifier_matches_by_name(named):
+    data = dataset.from_rows(named(*BACKWARDS), LABELS, NAMES[:4])
+    assert data.features() == FEATURES
+    assert dataset.from_rows(named(*BACKWARDS), LABELS).feature_names() == BACKWARDS[0]
+    fitted = ml.classifier(nn.mlp(4, [3], 3, seed=1), True).fit(data, 1, 0.1)
+    assert fitted.probabilities(named(*BACKWARDS)) == fitted.probabilities(FEATURES)
+    with pytest.raises(ValueError, match="no column 'sepal_length'"):
+        fitted.predict(named(list("abcd"), FEATURES))
+
+
+def test_a_series_with_no_names_is_a_plain_row():
+    model = refmlp.train(FEATURES, task="anomaly", epochs=1)
+    assert model.predict(series(None, FEATURES)) == model.predict(FEATURES)
+
+
+def test_a_repeated_name_is_refused():
+    with pytest.raises(ValueError, match="repeated in 'a', 'b', 'a'"):
+        refmlp.train(database_rows(list("aba"), [[1, 2, 3]]), "b")
+
+
+def test_numpys_labels_come_back_as_values():
+    numpy = need_module("numpy")
+    for kind, labels in ((numpy.bool_, [False, True]), (numpy.float64, [0.5, 1.5])):
+        rows = [[k, kind(labels[k % 2])] for k in range(20)]
+        assert repr(refmlp.train(rows, "x1", task="classify", epochs=1).classes) == repr(labels)
