@@ -75,3 +75,10 @@ def test_numpys_labels_come_back_as_values():
     for kind, labels in ((numpy.bool_, [False, True]), (numpy.float64, [0.5, 1.5])):
         rows = [[k, kind(labels[k % 2])] for k in range(20)]
         assert repr(refmlp.train(rows, "x1", task="classify", epochs=1).classes) == repr(labels)
+
+
+def test_columns_picks_from_named_rows(named):
+    chosen = ["petal_width", "sepal_length"]
+    picked = refmlp.train(named(NAMES[:4], FEATURES), chosen[0], columns=chosen, epochs=1)
+    plain = refmlp.train([[r[3], r[0]] for r in FEATURES], chosen[0], columns=chosen, epochs=1)
+    assert picked == plain and picked.names == ["sepal_length"]

@@ -112,9 +112,9 @@ def test_feature_names(sk):
     assert (model.names, model.output.names) == (list("abcd"), ["price"])
     assert model.predict(frame[list("dcba")].to_dict("records")) == model.predict(sk.X)
     assert refmlp.from_sklearn(fitted, columns=list("wxyz")).names == list("wxyz")
-    for columns, message in ((list("abc"), "3 names"), (list("abca"), "repeated")):
+    for columns, message in (("abc", "3 names"), ("abca", "repeated"), ("abdc", "'d' at 2, but")):
         with pytest.raises(ValueError, match=message):
-            refmlp.from_sklearn(fitted, columns=columns)
+            refmlp.from_sklearn(fitted, columns=list(columns))
 
 
 def test_anything_else_is_refused_by_name(sk):

@@ -13,7 +13,7 @@ from ..engine.losses import best_class
 from ..engine.network import layer_spans
 from ..engine.seam import Job, Row
 from ..files import Path, document_text, read_document, write_text
-from ..tables.table import in_order
+from ..tables.rows import in_order
 from .alignment import aligned_classes, aligned_rows
 from .checkpoint import checkpoint_document, read_checkpoint
 from .data import Dataset, Label

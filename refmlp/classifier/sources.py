@@ -16,7 +16,8 @@ from ..tables.columns import Column, category_text
 from ..tables.examples import Examples, Selection, read_examples
 from ..tables.kinds import check_spelling
 from ..tables.reader import open_table, table_in
-from ..tables.table import in_order, is_missing, table_of, with_names
+from ..tables.rows import in_order, table_of, with_names
+from ..tables.table import is_missing
 from .data import Dataset, Label, Schema, Source
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")

@@ -13,7 +13,8 @@ from ..engine.seam import Job, Row, run_length
 from ..errors import NotFiniteError
 from ..files import Path, document_text, write_text
 from ..tables.columns import encode
-from ..tables.table import Record, Table, table_of
+from ..tables.rows import table_of
+from ..tables.table import Record, Table
 from .export import python_source
 from .file import Parts, model_document
 from .outputs import Anomaly, Classes, finite

@@ -9,7 +9,7 @@ from typing import Any
 from .. import checks
 from ..engine.network import Mlp, checked_sizes, network
 from ..tables.columns import Column
-from ..tables.table import table_of
+from ..tables.rows import table_of
 from .model import Model, numbered
 from .outputs import Classes, Output, TwoClasses, Values
 from .scalers import Affine, Scaler, Standard, unscaled
@@ -48,10 +48,8 @@ def from_sklearn(
         ACTIVATIONS[checks.choice(name, getattr(mlp, name), ACTIVATIONS)]
         for name in ("activation", "out_activation_")
     )
-    if columns is None:
-        columns = getattr([*before, mlp][0], "feature_names_in_", numbered("x", m.sizes[0]))
     return Model(
-        columns=[Column(name) for name in _names("columns", columns, m.sizes[0])],
+        columns=_columns([*before, mlp][0], columns, m.sizes[0]),
         scaler=_scaler(before[0], m.sizes[0]) if before else unscaled(m.sizes[0]),
         network=m,
         activations=[hidden] * (m.n_layers - 1) + [last],
@@ -83,6 +81,19 @@ def _network(mlp: Any) -> Mlp:
             w.extend(unit)
         b += checks.matrix(f"intercepts_[{layer}]", mlp.intercepts_[layer], 1, n_out)
     return network(sizes, w, b)
+
+
+def _columns(first_step: Any, given: Sequence[str] | None, width: int) -> list[Column]:
+    seen = list(getattr(first_step, "feature_names_in_", []))
+    names = _names("columns", (seen or numbered("x", width)) if given is None else given, width)
+    places = {name: k for k, name in enumerate(seen)}
+    for k, name in enumerate(names):
+        if places.get(name, k) != k:
+            raise ValueError(
+                f"columns has {checks.show(name)} at {k}, but the fit had it at {places[name]}; "
+                "keep the fit's order, or leave columns out"
+            )
+    return [Column(name) for name in names]
 
 
 def _scaler(step: Any, width: int) -> Scaler:

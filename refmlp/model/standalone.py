@@ -10,7 +10,7 @@ from ..engine.float32 import total32
 from ..numerics.rounding import f32
 from ..numerics.standardize import total
 from ..tables.columns import Column
-from ..tables.table import cells_by_name, with_names
+from ..tables.rows import cells_by_name, with_names
 from .outputs import finite
 
 

@@ -10,7 +10,8 @@ from .. import checks
 from ..engine.pool import Execution, ParallelContext
 from ..regressor.training import Callback
 from ..tables.examples import Examples, Selection, read_examples
-from ..tables.table import Table, table_of
+from ..tables.rows import in_order, table_of
+from ..tables.table import Table
 from .anomaly import fit_anomaly
 from .classification import fit_classifier
 from .fitting import Outcome, Runtime
@@ -50,11 +51,14 @@ def train(
 ) -> Model:
     """Train on dicts, or on lists whose `columns` are named, exactly as the command does.
 
+    Of a dict, `columns` picks the cells to use.
     The keywords are the command's options. The report is in `model.training["report"]`.
     """
     selection = Selection(target, ignore, categorical, drop_incomplete)
     chosen = task_settings(task, selection, settings)
     checks.callback(callback)
+    if columns is not None:
+        rows = in_order(rows, checks.names("columns", columns))
     table = table_of(rows, columns, selection.names())
     runtime = Runtime(callback, Execution(engine, execution))
     return train_table(table, selection, task, chosen, runtime).model

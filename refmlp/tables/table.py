@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,25 +21,6 @@ MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>"])
 def name_key(name: str) -> str:
     """Column names match whatever their letter case and spacing."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def with_names(row: Any) -> Any:
-    """A dict for a row that names its cells, which must never be read by position.
-
-    Named tuples, sqlite3's rows and pandas' series do. Any other row is returned as it is.
-    """
-    names = row.keys() if hasattr(row, "keys") else getattr(row, "_fields", None)
-    if isinstance(row, Mapping) or names is None or not all(isinstance(n, str) for n in names):
-        return row
-    if len(set(names)) != len(names):
-        raise ValueError(f"a column name is repeated in {show_all(list(names))}; rename one")
-    return dict(zip(names, row))
-
-
-def cells_by_name(row: Mapping[Any, Any], names: Iterable[Any]) -> list[Any]:
-    """A dict's cells in the order of `names`, with None for any that it lacks."""
-    loose = {name_key(str(name)): cell for name, cell in row.items()}
-    return [row[name] if name in row else loose.get(name_key(str(name))) for name in names]
 
 
 def is_missing(cell: Any) -> bool:
@@ -107,40 +88,3 @@ class Table:
         except (TypeError, ValueError) as problem:
             self.cell(record, column)  # A missing value has a better message.
             raise self.error(str(problem), record[0], column) from None
-
-
-def table_of(
-    rows: Iterable[Any], names: Sequence[str] | None, expected: Collection[str] = ()
-) -> Table:
-    """Python rows as a table: dicts, or lists whose columns are `names`. Rows count from 0."""
-    if isinstance(rows, Mapping) or hasattr(rows, "to_dict"):
-        raise TypeError("rows must be a list of rows: give [row], or frame.to_dict('records')")
-    rows = [with_names(row) for row in checks.sequence("rows", rows)]
-    mappings = [row for row in rows if isinstance(row, Mapping)]
-    if mappings and len(mappings) == len(rows):
-        names = list(dict.fromkeys(key for row in rows for key in row))
-    if mappings and names is not None:
-        rows = [cells_by_name(row, names) if isinstance(row, Mapping) else row for row in rows]
-    rows = [checks.sequence(f"row {k}", row) for k, row in enumerate(rows)]
-    if names is None:
-        names = [f"x{k}" for k in range(len(rows[0]) if rows else 0)]
-    names = checks.names("columns", names)
-    records = (
-        (k, [cell.strip() if isinstance(cell, str) else cell for cell in row])
-        for k, row in enumerate(rows)
-    )
-    table = Table("the data", names, records)
-    table.check_names(None, expected)
-    for k, row in enumerate(rows):
-        if len(row) != len(names):
-            raise table.error(f"{len(row)} values for {len(names)} columns", k)
-    return table
-
-
-def in_order(rows: list[Any], names: Sequence[str]) -> list[Any]:
-    """Rows that name their cells, as lists in the order of `names`. Plain rows are that already."""
-    if not any(isinstance(with_names(row), Mapping) for row in rows):
-        return rows
-    table = table_of(rows, names, names)
-    positions = table.find(names)
-    return [[cells[k] for k in positions] for _, cells in table.records]
