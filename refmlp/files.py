@@ -8,6 +8,7 @@ import os
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, TextIO, TypeVar, Union
 
 from .documents import Field, parse_json
@@ -36,6 +37,7 @@ def read_document(path: Path, read: Callable[[Field], T]) -> T:
         raise FormatError(f"{name}: {error}") from None
 
 
+@cache
 def own_source(module: str) -> str:
     """The source of one of refmlp's modules, from a folder or a zip alike."""
     package, _, inner = module.partition(".")

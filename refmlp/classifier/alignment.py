@@ -46,9 +46,10 @@ def _places(columns: Sequence[Column]) -> dict[tuple[str, str], int]:
 def aligned_classes(data: Dataset, fitted: Schema) -> list[int]:
     """The data may lack classes that the model has, but not the other way round."""
     ids = {str(label): k for k, label in enumerate(fitted.classes)}
-    for label in data.labels():
+    labels = data.labels()
+    for label in labels:
         if str(label) not in ids:
             raise ValueError(
                 f"the model has no class {show(label)}, only {show_all(fitted.classes)}"
             )
-    return [ids[str(label)] for label in data.labels()]
+    return [ids[str(label)] for label in labels]

@@ -204,7 +204,7 @@ class ClassifierPipeline:
             return earlier.dropout_seed
         if self.mask_seed is not None:
             return DropoutSeed(self.mask_seed, "explicit")
-        if self.network.dropout_probabilities():
+        if self.network.drops_units():
             return DropoutSeed(int.from_bytes(os.urandom(8), "big", signed=True), "os")
         return None
 

@@ -111,9 +111,8 @@ class NeuralNetwork:
                 groups[-1].append(stage)
         return groups
 
-    def dropout_probabilities(self) -> list[float]:
-        """Those above 0."""
-        return [s.probability for s in self.stages if isinstance(s, Stage) and s.probability]
+    def drops_units(self) -> bool:
+        return any(isinstance(stage, Stage) and stage.probability for stage in self.stages)
 
     def summary(self) -> str:
         return " > ".join(map(_describe, self.stages))

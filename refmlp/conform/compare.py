@@ -44,8 +44,7 @@ def first_difference(
 def float_difference(place: str, x: str, y: str, allowed: float | None = None) -> Difference:
     """Between two floats in hex."""
     a, b = from_hex(x), from_hex(y)
-    ulps = ulps_apart(a, b) if isfinite(a) and isfinite(b) else None
-    return Difference(place, f"{a!r:24} {x}", f"{b!r:24} {y}", ulps, allowed)
+    return Difference(place, f"{a!r:24} {x}", f"{b!r:24} {y}", ulps_apart(a, b), allowed)
 
 
 def _ending(output: Json) -> str:

@@ -22,6 +22,11 @@ class Design:
     row_ids: Sequence[int] = ()  # of the job's training rows
 
 
-def relu_stages(n_layers: int) -> list[list[Stage]]:
+def design_of(activations: Sequence[Sequence[str]], precision: str = "Float64") -> Design:
+    """For a network without dropout, from the names of what follows each layer."""
+    return Design([list(map(Stage, names)) for names in activations], precision)
+
+
+def relu_layers(n_layers: int) -> list[list[str]]:
     """The regressor's: a ReLU after every layer but the last."""
-    return [[Stage("relu")] for _ in range(n_layers - 1)] + [[]]
+    return [["relu"] for _ in range(n_layers - 1)] + [[]]

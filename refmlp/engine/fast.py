@@ -9,7 +9,7 @@ from functools import partial
 from ..numerics.bits import Buffer
 from ..numerics.standardize import total
 from .arithmetic import FLOAT64, active_stages, apply_stage
-from .design import Design, relu_stages
+from .design import design_of, relu_layers
 from .kernels import Matrix
 from .matrices import DenseLayer, columns_of, live_units
 from .network import Mlp, Sums
@@ -57,7 +57,7 @@ class FastEngine:
     def _forward(
         self, layers: Sequence[DenseLayer], rows: Sequence[int], update: int
     ) -> tuple[Matrix, list[Record]]:
-        design = self.job.design or Design(relu_stages(len(layers)))
+        design = self.job.design or design_of(relu_layers(len(layers)))
         values, records = _gather(self.job.X, layers[0].n_in, rows), []
         for layer, stages in zip(layers, design.stages):
             records.append(Record(layer, values, []))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..engine.design import relu_layers
 from ..engine.seam import Job
 from ..regressor.scaler import minmax_fit
 from ..tables.columns import input_owners
 from ..tables.examples import Examples
 from .fitting import Outcome, Runtime, fit_network, flat, predict_examples, split_test
-from .model import Model, relu_layers
+from .model import Model
 from .outputs import Anomaly
 from .scalers import Range
 from .settings import AnomalySettings

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import isfinite
 
 from ..classifier.fitted import FittedClassifier
 from ..engine.network import Mlp, layer_spans, locate
@@ -48,7 +47,7 @@ def compare_parameters(a: Saved, b: Saved) -> Comparison:
         parameters += len(indices)
         for k in (k for k in indices if to_hex(xs[k]) != to_hex(ys[k])):
             differing += 1
-            ulps = ulps_apart(xs[k], ys[k]) if isfinite(xs[k]) and isfinite(ys[k]) else None
+            ulps = ulps_apart(xs[k], ys[k])
             if largest is None or (
                 largest.ulps is not None and (ulps is None or ulps > largest.ulps)
             ):

@@ -8,14 +8,16 @@ from ..checks import show
 from ..classifier import checkpoint
 from ..classifier.fitted import FittedClassifier
 from ..documents import Field
+from ..engine.design import relu_layers
 from ..engine.network import Mlp, is_finite
 from ..errors import FormatError
 from ..files import Path, read_document
 from ..regressor.files import read_minmax, read_mlp
 from ..regressor.scaler import MinMax
 from ..tables.columns import Column
+from ..tables.rows import numbered
 from . import file
-from .model import Model, numbered, relu_layers
+from .model import Model
 from .outputs import Classes, Classes32, Values
 from .scalers import Standard, Standard32, unscaled
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from ..engine.choice import local_engine
-from ..engine.design import Design, Stage
+from ..engine.design import design_of
 from ..engine.seam import Job, Row, run_length
 from ..errors import NotFiniteError
 from ..files import Path, document_text, write_text
@@ -69,7 +69,7 @@ class Model(Parts):
     ) -> Iterator[tuple[Record, T]]:
         """Each record with its prediction, holding only a few in memory at a time."""
         positions = table.find(self.names)
-        design = Design([list(map(Stage, names)) for names in self.activations], self.precision)
+        design = design_of(self.activations, self.precision)
         while records := list(islice(table.records, run_length(self.network))):
             inputs = [encode(table, record, self.columns, positions) for record in records]
             scaled = [self.scaler.apply(row) for row in inputs]
@@ -86,12 +86,3 @@ class Model(Parts):
     def _read_rows(self, rows: Iterable[Any], read: Reader[T]) -> list[T]:
         table = table_of(rows, self.names, self.names)
         return [prediction for _, prediction in self.stream(table, read)]
-
-
-def numbered(prefix: str, count: int) -> Sequence[str]:
-    """Names for columns that have none."""
-    return [f"{prefix}{k}" for k in range(count)]
-
-
-def relu_layers(n_layers: int) -> list[list[str]]:
-    return [["relu"] for _ in range(n_layers - 1)] + [[]]

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from math import isfinite
 
 from ..checks import show
+from ..engine.design import relu_layers
 from ..engine.seam import Job
 from ..numerics.standardize import center_and_scale, root_mean_square
 from ..tables.examples import Examples
 from ..tables.kinds import has_units, is_numeric
 from .fitting import Outcome, Runtime, fit_network, flat, predict_examples, split_test
-from .model import Model, relu_layers
+from .model import Model
 from .outputs import Values
 from .scalers import fit_standard
 from .settings import RegressSettings

@@ -9,8 +9,8 @@ from typing import Any
 from .. import checks
 from ..engine.network import Mlp, checked_sizes, network
 from ..tables.columns import Column
-from ..tables.rows import table_of
-from .model import Model, numbered
+from ..tables.rows import numbered, table_of
+from .model import Model
 from .outputs import Classes, Output, TwoClasses, Values
 from .scalers import Affine, Scaler, Standard, unscaled
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Iterable, Sequence
+from math import isfinite
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -50,7 +51,12 @@ def signed_patterns(values: Iterable[float]) -> list[int]:
     return array("q", array("d", values).tobytes()).tolist()
 
 
-def ulps_apart(x: float, y: float) -> int:
-    """How many steps between neighbouring doubles lead from x to y. Both zeros are one place."""
+def ulps_apart(x: float, y: float) -> int | None:
+    """How many steps between neighbouring doubles lead from x to y. Both zeros are one place.
+
+    None unless both are finite.
+    """
+    if not (isfinite(x) and isfinite(y)):
+        return None
     a, b = (p if p >= 0 else INT64_MIN - p for p in signed_patterns([x, y]))
     return abs(a - b)

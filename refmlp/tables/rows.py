@@ -22,7 +22,7 @@ def table_of(
         rows = [cells_by_name(row, names) if isinstance(row, Mapping) else row for row in rows]
     rows = [checks.sequence(f"row {k}", row) for k, row in enumerate(rows)]
     if names is None:
-        names = [f"x{k}" for k in range(len(rows[0]) if rows else 0)]
+        names = numbered("x", len(rows[0]) if rows else 0)
     names = checks.names("columns", names)
     records = (
         (k, [cell.strip() if isinstance(cell, str) else cell for cell in row])
@@ -34,6 +34,11 @@ def table_of(
         if len(row) != len(names):
             raise table.error(f"{len(row)} values for {len(names)} columns", k)
     return table
+
+
+def numbered(prefix: str, count: int) -> Sequence[str]:
+    """Names for columns that have none."""
+    return [f"{prefix}{k}" for k in range(count)]
 
 
 def in_order(rows: Iterable[Any], names: Sequence[str]) -> list[Any]:
@@ -65,7 +70,9 @@ def with_names(row: Any) -> Any:
     return dict(zip(names, row))
 
 
-def cells_by_name(row: Mapping[Any, Any], names: Iterable[Any]) -> list[Any]:
+def cells_by_name(row: Mapping[Any, Any], names: Sequence[Any]) -> list[Any]:
     """A dict's cells in the order of `names`, with None for any that it lacks."""
+    if all(name in row for name in names):
+        return [row[name] for name in names]
     loose = {name_key(str(name)): cell for name, cell in row.items()}
     return [row[name] if name in row else loose.get(name_key(str(name))) for name in names]

@@ -159,13 +159,9 @@ def _fit(dice: Dice, precision: str) -> Json:
     return {**given, "standardize": standardize, "validation": validation, "fits": fits, "every": 1}
 
 
-def _in_both(name: str, op: str, draw: Callable[[Dice, str], Json], count: int) -> Iterator[Recipe]:
+def _in_both(name: str, op: str, draw: Callable[..., Json], count: int) -> Iterator[Recipe]:
     for precision in PRECISIONS:
-        yield Recipe(f"{name}-{precision.lower()}", op, partial(_bound, draw, precision), count)
-
-
-def _bound(draw: Callable[[Dice, str], Json], precision: str, dice: Dice) -> Json:
-    return draw(dice, precision)
+        yield Recipe(f"{name}-{precision.lower()}", op, partial(draw, precision=precision), count)
 
 
 RECIPES = (
