@@ -1,7 +1,6 @@
 """A multi-layer perceptron in pure Python whose every bit is specified."""
 
 from . import dataset, ml, nn
-from .engine.network import Mlp
 from .engine.pool import ParallelContext
 from .errors import (
     DivergenceError,
@@ -11,16 +10,25 @@ from .errors import (
     TableError,
     WorkerError,
 )
-from .model.loading import load
+from .model.formats.loading import load
+from .model.importers.sklearn import from_sklearn
 from .model.model import Model
-from .model.sklearn import from_sklearn
-from .model.training import train
-from .regressor.api import MlpFit, mlp_fit, mlp_mse, mlp_predict, mlp_train
-from .regressor.config import MlpCfg, mlp_cfg_default
-from .regressor.files import minmax_load, minmax_save, mlp_load, mlp_save
-from .regressor.initial import mlp_new
-from .regressor.scaler import MinMax, minmax_apply, minmax_fit
-from .regressor.training import Epoch, MlpTrain
+from .model.training.tasks import train
+from .nurl import (
+    Epoch,
+    minmax_apply,
+    minmax_fit,
+    minmax_load,
+    minmax_save,
+    mlp_fit,
+    mlp_load,
+    mlp_mse,
+    mlp_new,
+    mlp_predict,
+    mlp_save,
+    mlp_train,
+)
+from .spec.mlp import MinMax, Mlp, MlpCfg, MlpFit, MlpTrain, mlp_cfg_default
 
 __version__ = "0.1.0"
 

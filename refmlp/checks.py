@@ -3,29 +3,17 @@
 from __future__ import annotations
 
 import operator
-import reprlib
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Set
-from math import isfinite
 from typing import Any, TypeVar
 
-from .numerics.bits import INT64_MAX, INT64_MIN, Buffer
+from .runtime import number as number
+from .runtime import show as show
+from .runtime import show_all as show_all
+from .spec.bits import INT64_MAX, INT64_MIN, Buffer
+from .spec.shapes import check_data
 
 T = TypeVar("T")
-
-
-def show(value: object) -> str:
-    """A value as a message quotes it: short, and on one line."""
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge integer"
-    if isinstance(value, str):
-        return repr(value if len(value) <= 60 else value[:57] + "...")
-    return reprlib.repr(value)
-
-
-def show_all(values: Collection[object], most: int = 12) -> str:
-    shown = [show(value) for value, _ in zip(values, range(most))]
-    return ", ".join(shown) + (", ..." if len(values) > most else "")
 
 
 def printable(text: str) -> str:
@@ -41,19 +29,6 @@ def integer(name: str, value: Any, low: int = INT64_MIN, high: int = INT64_MAX) 
         raise ValueError(f"{name} must be at least {low}, not {show(result)}")
     if result > high:
         raise ValueError(f"{name} must be at most {high}, not {show(result)}")
-    return result
-
-
-def number(name: str, value: Any) -> float:
-    """Any real number, Decimal and NumPy's included, as a finite float. Text is not a number."""
-    try:
-        result: float = array("d", [value])[0]
-    except TypeError:
-        raise TypeError(f"{name} must be a number, not {show(value)}") from None
-    except (OverflowError, ValueError):
-        result = float("inf")
-    if not isfinite(result):
-        raise ValueError(f"{name} must be finite, not {show(value)}")
     return result
 
 
@@ -115,32 +90,22 @@ def names(name: str, values: Any) -> list[str]:
     return [str(instance(f"each name in {name}", value, str)) for value in listed]
 
 
-def all_finite(values: Iterable[float]) -> bool:
-    return all(map(isfinite, values))
+def floats(name: str, values: Any, columns: int) -> Buffer:
+    """A private copy of a flat row-major matrix, as doubles."""
+    if not isinstance(values, array):
+        values = sequence(name, values)
+    try:
+        return array("d", values)
+    except (TypeError, OverflowError, ValueError):  # The slow way finds the place.
+        places = (f"{name} row {k // columns}, column {k % columns}" for k in range(len(values)))
+        return array("d", map(number, places, values))
 
 
 def matrix(name: str, values: Any, rows: int, columns: int) -> Buffer:
-    """A private, finite copy of a flat row-major matrix."""
-    if not isinstance(values, array):
-        values = sequence(name, values)
-    if len(values) != rows * columns:
-        raise ValueError(
-            f"{name} has {len(values)} values, but {rows} × {columns} (rows × columns, flat) "
-            f"needs {rows * columns}"
-        )
-    try:
-        result = array("d", values)
-        if all_finite(result):
-            return result
-    except (TypeError, OverflowError, ValueError):
-        pass  # The slow way below finds the place.
-    return array(
-        "d",
-        (
-            number(f"{name} row {k // columns}, column {k % columns}", value)
-            for k, value in enumerate(values)
-        ),
-    )
+    """The same, and finite, and of this shape."""
+    result = floats(name, values, columns)
+    check_data(name, result, rows, columns)
+    return result
 
 
 def rows(name: str, values: Any, width: int, count: int | None = None) -> list[Buffer]:

@@ -1,62 +1,22 @@
-"""Reading JSON that nobody has checked: bounded parsing, and fields that say what is wrong."""
+"""The fields of a JSON document that nobody has checked. Each says what is wrong with it."""
 
 from __future__ import annotations
 
-import json
 import re
 from array import array
 from collections.abc import Collection
-from itertools import accumulate
-from math import inf
 from typing import Any, TypeVar
 
-from .checks import all_finite, show, show_all
+from .checks import show, show_all
 from .errors import FormatError
-from .numerics.bits import INT64_MAX, INT64_MIN, Buffer, from_hex
+from .floats import from_hex
+from .spec.bits import INT64_MAX, INT64_MIN, Buffer, all_finite
 
 T = TypeVar("T")
 
-MAX_DEPTH = 64
 HEX_FLOAT = re.compile(r"[0-9a-f]{16}")
 _DECIMAL = re.compile(r"-?[0-9]{1,19}")
 _KINDS = {str: "text", int: "an integer", bool: "true or false", list: "a list", dict: "an object"}
-
-
-def parse_json(text: str) -> Any:
-    """Strict JSON, with the same limits on every interpreter."""
-    if _depth(text) > MAX_DEPTH:
-        raise FormatError(f"nested more than {MAX_DEPTH} levels deep")
-    try:
-        return json.loads(
-            text, parse_int=_short_int, parse_constant=_no_constant, object_pairs_hook=_no_repeats
-        )
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise FormatError(f"not valid JSON ({place}: {error.msg})") from None
-
-
-def _depth(text: str) -> int:
-    outside_strings = "".join(re.sub(r"\\.", "", text).split('"')[::2])
-    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", outside_strings))
-    return max(accumulate(steps), default=0)
-
-
-def _short_int(digits: str) -> float:
-    # Converting a huge integer takes quadratic time, and no field accepts one.
-    return int(digits) if len(digits) <= 20 else inf
-
-
-def _no_constant(word: str) -> None:
-    raise FormatError(f"not valid JSON ({word} is not a JSON value)")
-
-
-def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    result = {}
-    for key, value in pairs:
-        if key in result:
-            raise FormatError(f"the key {show(key)} is repeated")
-        result[key] = value
-    return result
 
 
 class Field:
@@ -145,14 +105,6 @@ class Field:
         if any(value <= 0.0 for value in values):
             raise self.error("must hold only values above 0")
         return values
-
-    def signed_buffer(self, count: int) -> Buffer:
-        """Floats written as signed 64-bit integers, as in NURL's files."""
-        patterns = (
-            Field(v, f"{self.path}[{k}]").integer() for k, v in enumerate(self._list(count))
-        )
-        # Through bytes, since passing a signalling NaN around as a float may quieten it.
-        return array("d", array("q", patterns).tobytes())
 
     def check_format(self, name: str, version: int) -> None:
         """Refuse a document of another format, or of a version that this release cannot read."""

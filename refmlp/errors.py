@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
+from .spec.errors import DivergenceError, FormatError, NotFiniteError
 
-class FormatError(ValueError):
-    """A saved file or a protocol message is malformed."""
+__all__ = [
+    "DivergenceError",
+    "FloatEnvironmentError",
+    "FormatError",
+    "NotFiniteError",
+    "TableError",
+    "WorkerError",
+]
 
 
 class TableError(ValueError):
     """A table cannot be read without guessing. The message names the place and the remedy."""
-
-
-class NotFiniteError(ValueError, ArithmeticError):
-    """Finite input led to a result that is infinite or NaN."""
-
-
-class DivergenceError(NotFiniteError):
-    """Training overflowed. `epoch` counts from 1."""
-
-    def __init__(self, epoch: int) -> None:
-        super().__init__(epoch)
-        self.epoch = epoch
-
-    def __str__(self) -> str:
-        return (
-            f"training diverged in epoch {self.epoch}: a loss, parameter or moment overflowed; "
-            "scale the data or lower the learning rate"
-        )
 
 
 class FloatEnvironmentError(RuntimeError):

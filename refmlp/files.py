@@ -11,8 +11,9 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TextIO, TypeVar, Union
 
-from .documents import Field, parse_json
+from .documents import Field
 from .errors import FormatError
+from .spec.strict_json import parse_json
 
 T = TypeVar("T")
 Path = Union[str, "os.PathLike[str]"]
@@ -40,8 +41,7 @@ def read_document(path: Path, read: Callable[[Field], T]) -> T:
 @cache
 def own_source(module: str) -> str:
     """The source of one of refmlp's modules, from a folder or a zip alike."""
-    package, _, inner = module.partition(".")
-    return (pkgutil.get_data(package, inner.replace(".", "/") + ".py") or b"").decode()
+    return (pkgutil.get_data(__package__, module.replace(".", "/") + ".py") or b"").decode()
 
 
 def document_text(document: Mapping[str, Any]) -> str:

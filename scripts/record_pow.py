@@ -14,8 +14,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from refmlp.numerics.bits import to_hex  # noqa: E402
-from refmlp.numerics.powers import SETTLED, power  # noqa: E402
+from refmlp.floats import to_hex  # noqa: E402
+from refmlp.spec.powers import SETTLED, power  # noqa: E402
 
 LOOP = f"for (var t = 1; t < {SETTLED}; t++)"
 

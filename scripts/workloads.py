@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import refmlp
 from refmlp import dataset, ml, nn
-from refmlp.numerics.rng import Rng
+from refmlp.spec.rng import Rng
 
 # A workload prepares its data, and returns the part to time. That returns the rows it trained on.
 Timed = Callable[[], int]

@@ -59,14 +59,12 @@ def mutated(rng, data):
 def table(path):
     for selection in (Selection("y", drop_incomplete=True), Selection()):
         with open_table(path, selection.names()) as opened:
-            read_examples(opened, selection)
+            read_examples(opened, selection, False)
 
 
 def model(path):
     loaded = refmlp.load(path)
-    loaded.predict(
-        [[column.categories[0] if column.categories else 1 for column in loaded.columns]]
-    )
+    loaded.predict([["setosa" if column["type"] == "category" else 1 for column in loaded.columns]])
     loaded.export(path.with_suffix(".py"), overwrite=True)
 
 

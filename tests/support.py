@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from refmlp.engine.network import BUFFERS, network
-from refmlp.numerics.rng import Rng
+from refmlp.engine.layout import BUFFERS
+from refmlp.spec.mlp import network
+from refmlp.spec.rng import Rng
 
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "tests" / "data"

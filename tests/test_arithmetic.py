@@ -2,21 +2,18 @@
 
 import math
 import random
-from array import array
 from fractions import Fraction
 
 import pytest
 from support import need_program, net, ok, posix_only, problem, python, run
 
 from refmlp import MlpCfg, NotFiniteError, mlp_mse, mlp_new, mlp_predict, mlp_train
-from refmlp.engine import reference
-from refmlp.engine.network import zero_sums
-from refmlp.engine.optimizers import adam_step
-from refmlp.numerics.bits import to_hex, ulps_apart
-from refmlp.numerics.powers import SETTLED, power
-from refmlp.numerics.rounding import round_half_up
-from refmlp.numerics.standardize import center_and_scale, standardize
-from refmlp.regressor.stopping import validation_size
+from refmlp.engine.layout import zero_sums
+from refmlp.floats import to_hex, ulps_apart
+from refmlp.spec.bits import round_half_up
+from refmlp.spec.classifier_data import center_and_scale, standardize
+from refmlp.spec.mlp import Loops, adam_step, validation_size
+from refmlp.spec.powers import SETTLED, power
 
 
 @pytest.mark.parametrize(
@@ -58,7 +55,7 @@ def test_gradients_match_finite_differences(seed):
     m = mlp_new(sizes, seed)
     X, n, d, Y, dout = problem(sizes, 4, seed)
     sums = zero_sums(m)
-    reference.add_batch(m, array("d", X), array("d", Y), range(n), sums)
+    Loops(X, Y).add_batch(m, range(n), sums)
     for parameters, gradients in ((m.w, sums.w), (m.b, sums.b)):
         for k, p in enumerate(parameters):
             sides = []
@@ -83,7 +80,7 @@ def test_epsilon_is_added_before_the_bias_correction():
     m = net([1, 1], [0], [0])
     sums = zero_sums(m)
     sums.w[0] = 1e-8
-    adam_step(m, sums, 1, 0.001)
+    adam_step(m, sums, 1, 0.001, 0.0)
     assert m.w[0] == pytest.approx(-3.07e-5, rel=2e-3)
 
 
@@ -114,7 +111,7 @@ def test_ulps():
 
 def test_constant_column_has_scale_one():
     center, scale = center_and_scale([0.1, 0.1, 0.1])
-    assert (scale, standardize([0.1], [center], [scale])) == (1.0, [0.0])
+    assert (scale, list(standardize([0.1], 1, [center], [scale], float))) == (1.0, [0.0])
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e-20, 1.0, 1e200])
@@ -161,7 +158,7 @@ def test_a_changed_float_environment_is_refused_by_name(cause, tmp_path):
 
 def test_double_rounding_is_refused_by_name(monkeypatch):
     from refmlp import FloatEnvironmentError
-    from refmlp.numerics import rounding
+    from refmlp import floats as rounding
 
     def x87_add(x, y):
         exact = Fraction(rounding.from_hex(x)) + Fraction(rounding.from_hex(y))

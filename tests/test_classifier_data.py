@@ -103,7 +103,7 @@ def test_categories_line_up_by_name(tmp_path):
     assert (data.feature_names(), data.classes()) == (["x", "c=a", "c=b"], [9, 10])
     fitted = ml.classifier(nn.mlp(3, [], 2, 1), True).fit(data, 1, 0.1)
     assert fitted.probabilities(table("C,y,x\nb,9,5\n")) == fitted.probabilities([[5, 0, 1]])
-    with pytest.raises(ValueError, match="never seen the category 'z'"):
+    with pytest.raises(ValueError, match="the category 'z' was not in the training data"):
         fitted.predict(table("x,c,y\n1,z,9\n"))
     with pytest.raises(ValueError, match="are not the model's"):
         fitted.predict(table("x,d,y\n1,a,9\n"))
@@ -154,7 +154,7 @@ REFUSALS = [
     (lambda: IRIS.partition(-0.1, 0.5, 1), "validation must be"),
     (lambda: IRIS.partition(0.001, 0.5, 1), "enough rows"),
     (lambda: dataset.from_rows([], []), "at least one row"),
-    (lambda: dataset.from_rows([[1], [1, 2]], [0, 1]), "row 1 has 2 values"),
+    (lambda: dataset.from_rows([[1], [1, 2]], [0, 1]), "row 1: 2 values"),
     (lambda: dataset.from_rows([[1], [float("nan")]], [0, 1]), "row 1, column 0"),
     (lambda: dataset.from_rows([[1]], [0, 1]), "2 labels for 1 rows"),
     (lambda: dataset.from_rows([[1]], [0.5]), "text or an integer"),

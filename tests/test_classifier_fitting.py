@@ -13,13 +13,12 @@ import pytest
 from support import ROOT, draws, need_module, ok, python, state
 
 from refmlp import DivergenceError, FormatError, NotFiniteError, dataset, ml, nn
-from refmlp.classifier.topology import initial_network
-from refmlp.engine.arithmetic import dropout_factors
+from refmlp.aner.topology import initial_network
 from refmlp.engine.choice import local_engine
-from refmlp.engine.design import Design, Stage
-from refmlp.engine.network import zero_sums
+from refmlp.engine.layout import zero_sums
 from refmlp.engine.seam import Job
-from refmlp.numerics.rounding import f32
+from refmlp.spec.classifier import Design, Stage, dropout_factors
+from refmlp.spec.float32 import f32
 
 PARTS = dataset.iris().partition(validation=0.2, test=0.2, seed=81)
 TRAIN = PARTS.train()
@@ -33,7 +32,7 @@ def config(epochs, rate=0.01):
 
 
 def bits(fitted):
-    return state(fitted.record.outcome.state.network), fitted.updates(), fitted.training_loss()
+    return state(fitted.model.network), fitted.updates(), fitted.training_loss()
 
 
 @pytest.mark.parametrize("loss", ["cross_entropy", "mse"])
@@ -43,9 +42,9 @@ def test_gradients_match_finite_differences(activation, loss):
     network = network.dense(6, 5).dropout(0.2).followed_by(activation).dense(5, 3)
     m = initial_network(network, "Float64")
     m.b = array("d", draws(2, m.n_b))
-    design = Design(network.stages_by_layer(), "Float64", loss, 5, range(4))
+    design = Design(network.stages_by_layer(), "Float64", loss, 5)
     engine = local_engine(
-        "reference", Job(array("d", draws(1, 12)), array("d", [0, 1, 2, 1]), design)
+        "reference", Job(array("d", draws(1, 12)), array("d", [0, 1, 2, 1]), design, range(4))
     )
 
     def batch():
@@ -85,7 +84,7 @@ def test_the_epochs_loss_weighs_a_short_batch_by_its_rows():
 def test_a_mask_depends_on_each_of_its_keys_and_keeps_the_mean():
     def mask(seed=1, position=2, row_id=3, update=4):
         return dropout_factors(
-            Design((), dropout_seed=seed), Stage("dropout", 0.2, position), row_id, update, 4000
+            Design((), dropout_seed=seed), Stage("dropout", 0.2, position), update, row_id, 4000
         )
 
     assert set(mask()) == {0, 1.25} and sum(mask()) / 4000 == pytest.approx(1, abs=0.03)
@@ -157,6 +156,7 @@ def test_engines_agree():
     assert 5 < errors < 100
 
 
+@pytest.mark.sweep
 def test_worker_counts_agree(pools):
     for seed in range(20):
         outcome = random_fit(seed)
@@ -224,7 +224,7 @@ def test_another_optimizer_resets_adam_but_not_the_updates():
     fitted = None
     for optimizer in ("adam", "sgd", "adam"):
         fitted = replace(PLAN, optimizer=optimizer, start=fitted).fit(TRAIN, 2, 0.01)
-    assert (fitted.record.outcome.state.network.t, fitted.updates()) == (2, 6)
+    assert (fitted.model.network.t, fitted.updates()) == (2, 6)
 
 
 @pytest.mark.parametrize(
@@ -235,6 +235,13 @@ def test_another_optimizer_resets_adam_but_not_the_updates():
         (
             ml.classifier(nn.sequential(42).dense(4, 16).relu().dropout(0.3).dense(16, 3), True),
             "topology",
+        ),
+        (ml.classifier(replace(NETWORK, seed=1), True), "network seed"),
+        (
+            ml.classifier(
+                nn.sequential(42).dense(4, 16).relu().dropout(0.2).dense(16, 3, "xavier"), True
+            ),
+            "initialization of layer 0",
         ),
         (ml.classifier(NETWORK, False), "standardize"),
         (PLAN.on("cpu", "Float64", "fast"), "precision"),
@@ -252,6 +259,40 @@ def test_progress_is_bounded_and_changes_nothing(capsys, epochs):
     assert capsys.readouterr().err == ""
     assert bits(PLAN.fit(data, epochs, 0.01, progress=True)) == bits(quiet)
     assert 2 <= len(capsys.readouterr().err.splitlines()) <= 64
+
+
+def test_progress_can_be_given_by_position(capsys):
+    assert PLAN.fit(TRAIN, config(2), False) == PLAN.fit(TRAIN, config(2))
+    assert capsys.readouterr().err == ""
+    PLAN.fit(TRAIN, config(2), True)
+    assert "final loss" in capsys.readouterr().err
+
+
+def test_a_warm_start_knows_its_explicit_weights_after_loading(tmp_path):
+    def plan(weight):
+        network = nn.sequential(1).dense(4, 3, weights=[[weight] * 3] * 4, bias=[[0] * 3])
+        return ml.classifier(network, True)
+
+    plan(0.5).fit(TRAIN, 1, 0.1).save(tmp_path / "m.json")
+    start = ml.load(tmp_path / "m.json")
+    assert bits(plan(0.5).warm_start(start).fit(TRAIN, 1, 0.1)) == bits(
+        plan(0.5).fit(TRAIN, 2, 0.1)
+    )
+    with pytest.raises(ValueError, match=r"initialization of layer 0.*conflicts"):
+        plan(0.25).warm_start(start).fit(TRAIN, 1, 0.1)
+
+
+def test_a_resumed_selection_can_keep_its_start():
+    def loss(fitted):
+        return fitted.evaluate(PARTS.validation()).loss()
+
+    start = PLAN.fit(TRAIN, config(10, 0.05).select_best(True))
+    wild, resumed = config(1, 5.0), PLAN.warm_start(start)
+    assert loss(resumed.fit(TRAIN, wild.select_best(True))) > loss(start)
+    assert bits(resumed.fit(TRAIN, wild.select_best(True, include_start=True))) == bits(start)
+    young = PLAN.warm_start(PLAN.fit(TRAIN, config(1)))
+    better = young.fit(TRAIN, config(3).select_best(True, include_start=True))
+    assert better == young.fit(TRAIN, config(3).select_best(True))
 
 
 def test_readouts_agree_with_each_other():
@@ -313,17 +354,18 @@ def test_a_damaged_or_newer_checkpoint_is_named(tmp_path):
     text, weight = path.read_text(), json.loads(path.read_text())["w"][0]
     for spoiled, message in [
         (text[:-100], "not valid JSON"),
-        (text.replace('"version": 1', '"version": 2'), "version 2 is newer"),
+        (text.replace('"version": 2', '"version": 3'), "version 3 is newer"),
         (text.replace(weight, "3ff0000000000000"), "damaged"),
         (text.replace(f'"{weight}",', ""), "w must have 112 entries"),
-        ("{}", "not a refmlp-checkpoint file"),
-        ('{"format": "refmlp-model"}', "its format is 'refmlp-model'"),
+        ("{}", "not a model file"),
+        ('{"format": "refmlp-cases"}', "its format is 'refmlp-cases'"),
     ]:
         path.write_text(spoiled)
         with pytest.raises(FormatError, match=rf"m\.json: .*{message}"):
             ml.load(path)
 
 
+@pytest.mark.sweep
 def test_the_example_is_accurate_over_twenty_partitions():
     accuracies = []
     for seed in range(20):
@@ -336,6 +378,7 @@ def test_the_example_is_accurate_over_twenty_partitions():
     assert sum(accuracies) / 20 >= 0.90
 
 
+@pytest.mark.sweep
 def test_digits_come_close_to_scikit_learn():
     need_module("sklearn")
     from sklearn.datasets import load_digits

@@ -6,8 +6,8 @@ import math
 import pytest
 
 from refmlp import dataset, ml, nn
-from refmlp.classifier.topology import initial_network
-from refmlp.numerics.rng import Rng
+from refmlp.aner.topology import initial_network
+from refmlp.spec.rng import Rng
 
 IRIS = dataset.iris()
 LINEAR = nn.sequential(1).dense(4, 3)
@@ -121,8 +121,8 @@ REFUSALS = [
     (lambda: nn.mlp(1, [1] * 15, 1, 0).relu().dropout(0), "at most 32 stages"),
     (lambda: FLAT.dense(999, 1000).dense(1000, 1), "limit, 1,000,000"),
     *[(lambda h=h: nn.mlp(4, [h], 3, 1), r"hidden\[0\]") for h in (0, 2.0)],
-    (lambda: ml.classifier(FLAT, True), "must end with a dense"),
-    (lambda: ml.classifier(LINEAR.sigmoid(), True), "must end with a dense"),
+    (lambda: ml.classifier(FLAT, True), "end with a dense"),
+    (lambda: ml.classifier(LINEAR.sigmoid(), True), "end with a dense"),
     (lambda: ml.classifier(LINEAR), "standardize"),
     (lambda: ml.classifier(LINEAR, 1), "standardize must be True or False"),
     (lambda: ml.classifier(LINEAR, True, "hinge"), "loss must be one of"),
@@ -148,8 +148,11 @@ REFUSALS = [
     (lambda: PLAN.fit(IRIS, 1, 0.1, callback=3), "callback must be callable"),
     (lambda: PLAN.fit(IRIS, 1, 0.1).weights(1), "layer must be at most 0"),
     (lambda: PLAN.fit(IRIS, 1, 0.1).bias(-1), "layer must be at least 0"),
-    (lambda: PLAN.fit(IRIS, 1, 0.1).predict([[1, 2, 3]]), "row 0 has 3 values"),
-    (lambda: SINGLE.fit(IRIS, 1, 0.1).predict([[1, 2, 3, 1e39]]), "column 3: .*Float32"),
+    (lambda: PLAN.fit(IRIS, 1, 0.1).predict([[1, 2, 3]]), "row 0: 3 values"),
+    (
+        lambda: SINGLE.fit(IRIS, 1, 0.1).predict([[1, 2, 3, 1e39]]),
+        "column 'petal_width': .*too large",
+    ),
 ]
 
 

@@ -27,7 +27,7 @@ from support import (
 
 import refmlp
 from refmlp.conform import answer, check, read_cases, vectors
-from refmlp.numerics.bits import hex_list
+from refmlp.floats import hex_list
 
 OWN = [*REFMLP, "backend"]
 
@@ -46,6 +46,7 @@ def rerun(report, **options):
     return run([sys.executable, *command[1:]], **options)
 
 
+@pytest.mark.sweep
 def test_refmlp_passes_its_own_protocol():
     assert ok(conform("--", *OWN)).endswith(f"PASS (exact): {len(vectors())} passed\n")
 

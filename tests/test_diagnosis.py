@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from dataclasses import replace
 
 import pytest
 from backends import mistaken
@@ -9,15 +10,18 @@ from backends import mistaken
 from refmlp.conform import answer, check, vectors
 from refmlp.conform.ladder import height
 from refmlp.conform.mistakes import CATALOGUE
-from refmlp.conform.mistakes.mutants import mutant
-from refmlp.numerics.bits import from_hex, to_hex
+from refmlp.conform.mistakes.mistake import Edit, only
+from refmlp.conform.mistakes.mutants import StaleEdit, edited_sources, mutant
+from refmlp.floats import from_hex, to_hex
 
 # Leaving out the long runs only saves time. It cannot make a mistake easier to catch.
 CASES = [case for case in vectors() if "long" not in case.name]
 FMA = next(mistake for mistake in CATALOGUE if mistake.name == "fused-multiply-add")
 EVERY_VARIANT = [
-    pytest.param(mistake, variant, id=f"{mistake.name}-{k}")
-    for mistake in CATALOGUE
+    pytest.param(
+        mistake, variant, id=f"{mistake.name}-{k}", marks=pytest.mark.sweep if n % 16 + k else ()
+    )
+    for n, mistake in enumerate(CATALOGUE)
     for k, variant in enumerate(mistake.variants)
 ]
 
@@ -25,6 +29,26 @@ EVERY_VARIANT = [
 def test_the_catalogue_is_large_and_its_names_are_unique():
     assert len({mistake.name for mistake in CATALOGUE}) == len(CATALOGUE) >= 40
     assert len([m for m in CATALOGUE if height(m.rung) >= height("functions")]) >= 10
+
+
+def test_no_edit_is_stale():
+    for mistake in CATALOGUE:
+        assert all(edited_sources([variant]) for variant in mistake.variants)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        Edit("spec.mlp:no_such_function", "total", ""),
+        Edit("spec.mlp:step_size", "m.t += 1", ""),  # It stands in another function.
+        Edit("spec.mlp:dense_forward", "total", ""),  # It stands there more than once.
+    ],
+)
+def test_a_stale_edit_stops_the_diagnosis(edit, monkeypatch):
+    stale = replace(FMA, variants=only(edit))
+    monkeypatch.setattr("refmlp.conform.diagnosis.CATALOGUE", [stale])
+    with pytest.raises(StaleEdit, match=edit.function):
+        check(mistaken("bias-last"), cases=CASES, names=["forward/bias-first"])
 
 
 @pytest.mark.parametrize(("mistake", "variant"), EVERY_VARIANT)
@@ -53,6 +77,7 @@ def test_each_site_of_fusion_has_a_probe(variant):
     assert not check(mutant((variant,)), cases=[case for case in CASES if case.probes]).passed
 
 
+@pytest.mark.sweep
 def test_fusion_at_many_sites_is_named_by_the_probes():
     sites = [v for v in FMA.variants if any(word in v.label for word in ("L2", "× m", "× v"))]
     assert len(sites) == 3
@@ -94,6 +119,7 @@ def test_an_unknown_mistake_gets_no_guess(salt):
     ("name", "variant", "differing"),
     [("inexact-pow", 0, 98), ("inexact-pow", 1, 106), ("running-product", 0, 2132)],
 )
+@pytest.mark.sweep
 def test_wrong_powers_differ_where_they_were_measured_to(name, variant, differing):
     given = {"lr": to_hex(1.0), "t": list(range(1, 40_001))}
     backend = mutant((next(m for m in CATALOGUE if m.name == name).variants[variant],))

@@ -6,12 +6,18 @@ from decimal import Decimal, localcontext
 
 import pytest
 
-from refmlp.engine import float32, losses
-from refmlp.numerics.elementary import ROOT_HALF, exp, log, sigmoid, tanh
-from refmlp.numerics.powers import SETTLED, power
-from refmlp.numerics.rounding import f32
+from refmlp import runtime
+from refmlp.spec import classifier
+from refmlp.spec.classifier import cross_entropy, softmax_mse
+from refmlp.spec.elementary import ROOT_HALF, exp, log, tanh
+from refmlp.spec.float32 import f32
+from refmlp.spec.powers import SETTLED, power
 
 POINTS = 100_000
+
+
+def sigmoid(x):
+    return classifier.sigmoid(x, float)
 
 
 def true_tanh(x):
@@ -37,9 +43,11 @@ def worst_ulps(function, truth, points):
         return max(abs(Decimal(got) - true) / Decimal(math.ulp(float(true))) for got, true in pairs)
 
 
-def test_exp():
+def test_exp(effort):
     rng = random.Random(1)
-    points = [rng.uniform(-745, 709) * rng.choice([1, 1e-2, 1e-3, 1e-9]) for _ in range(POINTS)]
+    points = [
+        rng.uniform(-745, 709) * rng.choice([1, 1e-2, 1e-3, 1e-9]) for _ in range(effort(POINTS))
+    ]
     branches = [(k + 0.5) * math.log(2) for k in range(-1076, 1024)] + [
         0,
         -746,
@@ -53,19 +61,20 @@ def test_exp():
     assert (exp(0.0), exp(-math.inf)) == (1, 0)
 
 
-def test_log():
+def test_log(effort):
     rng = random.Random(2)
-    exponents = (rng.choice([0, 1, rng.randint(-1070, 1023)]) for _ in range(POINTS))
+    exponents = (rng.choice([0, 1, rng.randint(-1070, 1023)]) for _ in range(effort(POINTS)))
     points = [math.ldexp(rng.uniform(0.5, 1), k) for k in exponents]
     branches = [math.ldexp(m, k) for m in (0.5, ROOT_HALF) for k in range(-1070, 1025)]
     assert worst_ulps(log, Decimal.ln, [*points, *around(branches), 5e-324]) <= 2
     assert (log(1.0), log(0.0), log(math.inf)) == (0, -math.inf, math.inf)
 
 
-def test_tanh():
+def test_tanh(effort):
     rng = random.Random(3)
     points = [
-        rng.uniform(-1, 1) * rng.choice([22, 3, 0.6, 0.2, 1e-5, 1e-200]) for _ in range(POINTS)
+        rng.uniform(-1, 1) * rng.choice([22, 3, 0.6, 0.2, 1e-5, 1e-200])
+        for _ in range(effort(POINTS))
     ]
     branches = [(k + 0.5) * math.log(2) / 2 for k in range(-59, 59)] + [0, 20, -20]
     assert worst_ulps(tanh, true_tanh, [*points, *around(branches)]) <= 3
@@ -82,12 +91,20 @@ def test_nan_passes_through(function):
     assert math.isnan(function(math.nan))
 
 
-@pytest.mark.parametrize(
-    "loss",
-    [losses.cross_entropy, losses.softmax_mse, float32.cross_entropy32, float32.softmax_mse32],
-)
-def test_losses_stay_finite_for_huge_logits(loss):
-    value, deltas = loss([1e4, -1e4], 1)
+def test_the_runtimes_functions_are_the_specifications():
+    rng = random.Random(4)
+    points = [rng.uniform(-1, 1) * rng.choice([760, 22, 1, 1e-9, 1e39]) for _ in range(3000)]
+    for x in [*points, *around([0, 20, -20, 710, -746]), -0.0, math.inf, -math.inf, math.nan]:
+        ours = runtime.exp(x), runtime.tanh(x), runtime.f32(x)
+        assert repr(ours) == repr((exp(x), tanh(x), f32(x)))
+        for r in (float, f32):
+            assert repr(runtime.activate(["sigmoid"], [x], r)) == repr([classifier.sigmoid(x, r)])
+
+
+@pytest.mark.parametrize("r", [float, f32])
+@pytest.mark.parametrize("loss", [cross_entropy, softmax_mse])
+def test_losses_stay_finite_for_huge_logits(loss, r):
+    value, deltas = loss([1e4, -1e4], 1, r)
     assert (value, deltas) in ((2e4, [1, -1]), (1, [0, 0]))
 
 
@@ -101,10 +118,11 @@ def test_float32_overflows_to_infinity_and_rounds_ties_to_even():
 
 
 def test_one_minus_beta_in_float32_is_pinned():
-    assert f32(1 - float32.BETA2) == 0.0009999871253967285 != f32(0.001)
+    assert f32(1 - f32(0.999)) == 0.0009999871253967285 != f32(0.001)
 
 
-@pytest.mark.parametrize("beta", [float32.BETA1, float32.BETA2])
+@pytest.mark.parametrize("beta", [f32(0.9), f32(0.999)])
+@pytest.mark.sweep
 def test_float32_powers_are_exact_at_every_step(beta):
     top, bottom = beta.as_integer_ratio()
     exact = one = 1 << 400

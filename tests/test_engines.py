@@ -3,6 +3,7 @@
 import random
 import sys
 from array import array
+from copy import deepcopy
 from dataclasses import astuple
 
 import pytest
@@ -11,7 +12,7 @@ from support import draws, net, problem, state
 from refmlp import MlpCfg, NotFiniteError, mlp_mse, mlp_new, mlp_train
 from refmlp.engine import kernels
 from refmlp.engine.choice import local_engine
-from refmlp.engine.network import copy_of, layer_spans
+from refmlp.engine.layout import layer_spans
 from refmlp.engine.plain import PlainEngine
 from refmlp.engine.seam import Job
 
@@ -54,7 +55,7 @@ def random_job(seed, twist):
 
 
 def outcome(m, rows, cfg, **options):
-    m = copy_of(m)
+    m = deepcopy(m)
     try:
         report = repr(astuple(mlp_train(m, *rows, cfg, **options)))
     except NotFiniteError as error:
@@ -63,20 +64,22 @@ def outcome(m, rows, cfg, **options):
 
 
 @pytest.mark.parametrize("twist", TWISTS)
-def test_engines_agree(twist):
+def test_engines_agree(twist, effort):
     errors = 0
-    for seed in range(150):
+    for seed in range(trials := 50 + effort(100)):
         job = random_job(seed, twist)
         expected = outcome(*job, engine="reference")
         assert outcome(*job, engine="fast") == expected, seed
         assert outcome(*job, engine="auto") == expected, seed
         errors += "diverged" in expected[0]
-    assert (20 < errors < 130) if twist == "overflow" else errors == 0
+    assert (0.1 < errors / trials < 0.9) if twist == "overflow" else errors == 0
 
 
 @pytest.mark.parametrize("twist", TWISTS)
-def test_worker_counts_agree(twist, pools):
-    for seed in range(5 if twist == "overflow" else 12):  # An error makes a pool start anew.
+def test_worker_counts_agree(twist, pools, effort):
+    for seed in range(
+        effort(5 if twist == "overflow" else 12)
+    ):  # An error makes a pool start anew.
         job = random_job(seed, twist)
         expected = outcome(*job, engine="reference")
         for pool in pools:

@@ -7,8 +7,8 @@ import pytest
 from support import DATA, problem
 
 import refmlp
-from refmlp.numerics.bits import hex_list, to_hex
-from refmlp.numerics.rng import Rng
+from refmlp.floats import hex_list, to_hex
+from refmlp.spec.rng import Rng
 
 KNOWN = json.loads((DATA / "known-answers.json").read_text())
 

@@ -18,8 +18,7 @@ COUNTS = {
 
 @posix_only
 @pytest.mark.parametrize("target", COUNTS)
-def test_only_our_own_errors(target):
-    refused = int(
-        ok(run([sys.executable, ROOT / "tests" / "mutate.py", target, 1, COUNTS[target]]))
-    )
-    assert COUNTS[target] / 10 < refused < COUNTS[target]  # Some input survives, so both paths ran.
+def test_only_our_own_errors(target, effort):
+    count = effort(COUNTS[target])
+    refused = int(ok(run([sys.executable, ROOT / "tests" / "mutate.py", target, 1, count])))
+    assert count / 10 < refused < count  # Some input survives, so both paths ran.

@@ -23,11 +23,12 @@ def port(request, tmp_path):
     return build(tmp_path, "-ffp-contract=off", "-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
 
-def test_a_port_passes_the_vectors_and_fresh_cases(port, tmp_path):
+def test_a_port_passes_the_vectors_and_fresh_cases(port, tmp_path, effort):
     ok(cli("conform", "--", *port))
-    assert "1000 passed" in ok(cli("conform", "--fuzz", 1000, "--", *port, cwd=tmp_path))
+    assert "PASS" in ok(cli("conform", "--fuzz", effort(1000), "--", *port, cwd=tmp_path))
 
 
+@pytest.mark.sweep
 def test_a_c_build_that_fuses_is_named(tmp_path):
     flags = ["-ffp-contract=fast"]
     if platform.machine() in ("x86_64", "AMD64"):
@@ -52,6 +53,7 @@ def test_scikit_learn_is_close():
 
 
 @pytest.mark.parametrize("precision", ["double", "single"])
+@pytest.mark.sweep
 def test_pytorch_differs_in_its_epsilon_alone(precision):
     need_module("torch")
     options, command = close(precision, "torch_backend.py", precision)

@@ -84,6 +84,7 @@ def test_a_closed_pipe_ends_it_quietly(model, tmp_path):
         assert process.stderr.read() == b""
 
 
+@pytest.mark.sweep
 def test_memory_does_not_grow_with_the_rows(model, tmp_path):
     pytest.importorskip("_tracemalloc", reason="needs CPython's tracemalloc")
     source = (

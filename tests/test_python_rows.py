@@ -66,7 +66,7 @@ def test_a_series_with_no_names_is_a_plain_row():
 
 
 def test_a_repeated_name_is_refused():
-    with pytest.raises(ValueError, match="repeated in 'a', 'b', 'a'"):
+    with pytest.raises(ValueError, match="'a' is repeated, in columns 1 and 3"):
         refmlp.train(database_rows(list("aba"), [[1, 2, 3]]), "b")
 
 

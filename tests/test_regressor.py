@@ -24,7 +24,7 @@ from refmlp import (
     mlp_save,
     mlp_train,
 )
-from refmlp.numerics.rng import Rng
+from refmlp.spec.rng import Rng
 
 SIZES = [2, 4, 1]
 ROWS = problem(SIZES, 20)
@@ -129,7 +129,7 @@ def test_an_interrupt_in_mid_update_leaves_the_model_unchanged(monkeypatch):
         return 1.0
 
     calls = []
-    monkeypatch.setattr("refmlp.engine.optimizers.sqrt", interrupt)
+    monkeypatch.setattr("refmlp.engine.adam.sqrt", interrupt)
     m = mlp_new(SIZES, 1)
     with pytest.raises(KeyboardInterrupt):
         mlp_train(m, *ROWS, SHORT)

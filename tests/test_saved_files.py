@@ -33,9 +33,7 @@ def test_a_saved_checkpoint_continues_exactly(precision):
     plan = ml.classifier(network, True, optimizer="adam").on("cpu", precision, "preserve")
     continued = plan.warm_start(saved).fit(parts.train(), ml.training(2, 16, 0.01, 91))
     unbroken = plan.dropout_seed(2026).fit(parts.train(), ml.training(5, 16, 0.01, 91))
-    assert state(continued.record.outcome.state.network) == state(
-        unbroken.record.outcome.state.network
-    )
+    assert state(continued.model.network) == state(unbroken.model.network)
     assert refmlp.load(path).probabilities(ROWS) == saved.probabilities(dataset.iris())
     with pytest.raises(ValueError, match="overlaps"):
         saved.evaluate(dataset.iris())

@@ -109,7 +109,7 @@ def test_feature_names(sk):
     frame = need_module("pandas").DataFrame(sk.X, columns=list("abcd"))
     fitted = sk.make_pipeline(sk.StandardScaler(), sk.MLPRegressor(**SMALL)).fit(frame, frame["a"])
     model = refmlp.from_sklearn(fitted, target="price")
-    assert (model.names, model.output.names) == (list("abcd"), ["price"])
+    assert (model.names, model.output["names"]) == (list("abcd"), ["price"])
     assert model.predict(frame[list("dcba")].to_dict("records")) == model.predict(sk.X)
     assert refmlp.from_sklearn(fitted, columns=list("wxyz")).names == list("wxyz")
     for columns, message in (("abc", "3 names"), ("abca", "repeated"), ("abdc", "'d' at 2, but")):

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from refmlp import TableError
+from refmlp.runtime import NumberStyle, parse_number
 from refmlp.tables.examples import Selection, read_examples
-from refmlp.tables.numbers import NumberStyle
 from refmlp.tables.reader import open_table
 from refmlp.tables.writer import csv_line
 
@@ -29,8 +29,8 @@ def saved(tmp_path):
 def read(saved):
     def numbers(text, expected=(), **options):
         with open_table(saved(text), expected, **options) as table:
-            columns = table.find(expected) if len(expected) == 3 else range(len(table.names))
-            return [[table.number(record, k) for k in columns] for record in table.records]
+            columns = table.find(expected if len(expected) == 3 else table.names)
+            return [[table.value(row, k) for k in columns] for row in table.rows]
 
     return numbers
 
@@ -40,7 +40,7 @@ def examples(saved):
     def load(cells, name="c", **selection):
         text = f"{name},y\n" + "".join(f'"{cell}",1\n' for cell in cells)
         with open_table(saved(text)) as table:
-            return read_examples(table, Selection("y", **selection))
+            return read_examples(table, Selection("y", **selection), False)
 
     return load
 
@@ -115,7 +115,7 @@ def test_an_ambiguous_number_needs_the_mark_stated(read, text, point, comma):
     [
         ("", "no header row"),
         ("1,2\n3,4\n", "row 1: numbers where the header should be"),
-        ("a,b,A\n1,2,3\n", "row 1, column 'A': the name is repeated"),
+        ("a,b,a\n1,2,3\n", "the name 'a' is repeated, in columns 1 and 3"),
         ("a,b\n1,2\n\n3\n", "row 4, column 'b': the row ends after 1 of 2 cells"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "row 4, column 'b': the row goes on past"),
         ("a,b\n1,\n", "row 2, column 'b': the value is missing.*--drop-incomplete"),
@@ -148,8 +148,8 @@ def test_floats_round_trip():
     for _ in range(2000):
         x = rng.uniform(-1, 1) * 10.0 ** rng.randint(-320, 300)
         text = csv_line([x]).strip()
-        assert NumberStyle(".").parse(text) == x
-        assert NumberStyle(",").parse(text.replace(".", ",")) == x
+        assert parse_number(text, NumberStyle(".")) == x
+        assert parse_number(text.replace(".", ","), NumberStyle(",")) == x
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text():
@@ -159,8 +159,8 @@ def test_text_that_a_spreadsheet_would_run_stays_text():
 
 def test_text_is_one_hot_in_code_point_order(examples):
     found = examples(["red", "blue", "red", "None"])
-    assert found.columns[0].categories == ("None", "blue", "red")
-    assert [list(row) for row in found.inputs] == [[0, 0, 1], [0, 1, 0], [0, 0, 1], [1, 0, 0]]
+    assert found.inputs[0].categories == ("None", "blue", "red")
+    assert found.inputs[0].inputs() == [[0, 0, 0, 1], [0, 1, 0, 0], [1, 0, 1, 0]]
 
 
 @pytest.mark.parametrize(
@@ -188,13 +188,13 @@ def test_what_is_neither_number_nor_category_is_refused(examples, name, cells, m
     "cells", [["18-25", "26-35"], ["1st", "2nd"], ["May", "June"], ["A1", "B2"]]
 )
 def test_categories_may_hold_digits(examples, cells):
-    assert examples(cells * 2).columns[0].categories == tuple(sorted(cells))
+    assert examples(cells * 2).inputs[0].categories == tuple(sorted(cells))
 
 
 def test_the_user_can_insist_on_categories(examples):
-    assert examples([1, 2, "3+"], categorical="C").columns[0].categories == ("1", "2", "3+")
+    assert examples([1, 2, "3+"], categorical="C").inputs[0].categories == ("1", "2", "3+")
 
 
 def test_incomplete_rows_are_counted(examples):
     found = examples([1, "", "N/A", 4], drop_incomplete=True)
-    assert (found.dropped, [list(row) for row in found.inputs]) == (2, [[1], [4]])
+    assert (found.dropped, list(found.inputs[0].values)) == (2, [1, 4])

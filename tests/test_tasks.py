@@ -50,7 +50,7 @@ def test_every_seed_comes_from_one_and_the_session_profile_is_ignored():
 
 
 def test_classify_stays_within_the_update_limit(monkeypatch):
-    for module in ("model.classification", "classifier.fitting"):
+    for module in ("model.training.classification", "spec.classifier_fit"):
         monkeypatch.setattr(f"refmlp.{module}.MAX_UPDATES", 20)
     rows = [[k, k % 2] for k in range(100)]
     for batch, epochs in ((32, 10), (1, 1)):
@@ -95,6 +95,7 @@ def surface(rng):
     return [x + rng.gauss(0, 0.02) for x in (u, v, u + v, u - v, u * v, u * u)]
 
 
+@pytest.mark.sweep
 def test_anomalies_off_a_surface(tmp_path):
     rng, model = random.Random(1), tmp_path / "m.json"
     rows = [surface(rng) for _ in range(1200)]
@@ -114,7 +115,7 @@ def test_anomalies_off_a_surface(tmp_path):
     header, *scored = table(ok(cli("predict", model, data)))
     scores = sorted(float(score) for score, _, _ in scored)
     assert header == ["score", "flag", "column"]
-    assert report["threshold"] == loaded.output.threshold
+    assert report["threshold"] == loaded.output["threshold"]
     assert report["threshold"] == pytest.approx(
         0.95 * scores[1139] + 0.05 * scores[1140], rel=1e-12
     )
@@ -132,8 +133,8 @@ def test_a_value_far_off_in_a_constant_column_is_flagged(constant, far):
 def test_the_threshold_can_be_set():
     rows = [[k, k * k] for k in range(21)]
     median = refmlp.train(rows, task="anomaly", epochs=1, percentile=50)
-    assert median.output.threshold == sorted(v.score for v in median.predict(rows))[10]
-    assert refmlp.train(rows, task="anomaly", epochs=1, threshold=7).output.threshold == 7
+    assert median.output["threshold"] == sorted(v.score for v in median.predict(rows))[10]
+    assert refmlp.train(rows, task="anomaly", epochs=1, threshold=7).output["threshold"] == 7
     with pytest.raises(ValueError, match="only a classifier"):
         median.probabilities(rows)
 
@@ -142,7 +143,7 @@ def test_categories_are_collected_before_the_test_split():
     for lone in range(10):  # In some of these, the test takes the only "rare" row.
         rows = [{"c": "rare" if k == lone else "usual", "y": k} for k in range(10)]
         model = refmlp.train(rows, "y", epochs=1, hidden=[2])
-        assert model.columns[0].categories == ("rare", "usual")
+        assert model.columns[0]["encodings"][0][0]["categories"] == ["rare", "usual"]
 
 
 def test_a_messy_table_gives_the_clean_tables_model(tmp_path):

@@ -42,7 +42,7 @@ def test_test_rows_touch_neither_the_scalers_nor_the_weights():
     clean, errors = fit(ROWS), []
     for k, row in enumerate(ROWS):
         changed = fit([*ROWS[:k], [value + 1000 for value in row], *ROWS[k + 1 :]])
-        if (changed.scaler, changed.output) == (clean.scaler, clean.output):
+        if (changed.columns, changed.output) == (clean.columns, clean.output):
             assert changed.network == clean.network
             errors.append(clean.predict([row[:2] + row[3:]])[0][0] - row[2])
     assert len(errors) == 8
@@ -150,7 +150,9 @@ def mean_r2_over_four_folds(rows, seed):
     return math.fsum(scores) / 4
 
 
-@pytest.mark.parametrize("seed", [42, 0, 1, 2, 3])
+@pytest.mark.parametrize(
+    "seed", [pytest.param(k, marks=pytest.mark.sweep) for k in (42, 0, 1, 2, 3)]
+)
 def test_the_defaults_are_dependable(seed):
     diabetes = [list(map(float, line.split(","))) for line in DIABETES.read_text().split()[1:]]
     sine = [(x, math.sin(x)) for x in (2 * math.pi * k / 100 for k in range(100))]

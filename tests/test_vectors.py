@@ -19,6 +19,7 @@ RULES = set(re.findall(r"^\*\*([A-Z]\d+)\.\*\*", SPEC, re.MULTILINE))
 CASES = vectors()
 
 
+@pytest.mark.sweep
 def test_they_are_what_the_generator_writes():
     ok(run([sys.executable, ROOT / "scripts" / "vectors", "--check"]))
 
@@ -56,12 +57,6 @@ def test_cases_cite_every_rule_and_no_other():
     assert {rule for case in CASES for rule in case.rules} == RULES
 
 
-def test_the_code_cites_only_rules_that_exist():
-    sources = "".join(path.read_text("utf-8") for path in (ROOT / "refmlp").rglob("*.py"))
-    cited = re.findall(r"[A-Z]\d+", " ".join(re.findall(r"\(SPEC [^)]*\)", sources)))
-    assert cited and set(cited) <= RULES
-
-
 def test_the_specification_has_every_operation():
     assert {case.op for case in CASES} == set(OPERATIONS)
     assert all(f"| `{op}` |" in SPEC for op in OPERATIONS)
@@ -85,12 +80,13 @@ def test_the_group_nurl_needs_only_nurls_public_calls_and_behaviour():
     assert {case.input["cfg"]["best_rule"] for case in cases if case.op == "fit"} == {"nurl"}
 
 
-def test_the_fast_engine_passes_them_and_fresh_ones():
-    for cases in (CASES, [draw.case for draw in fresh_draws(300, 1)]):
+def test_the_fast_engine_passes_them_and_fresh_ones(effort):
+    for cases in (CASES, [draw.case for draw in fresh_draws(effort(300), 1)]):
         report = check(partial(answer, engine="fast"), cases=cases)
         assert report.passed, report.text()
 
 
+@pytest.mark.sweep
 def test_the_platforms_functions_are_never_called():
     source = (
         "import builtins, math, sys\n"

@@ -9,11 +9,10 @@ from dataclasses import fields
 from .. import checks
 from ..conform.cases import cases_text
 from ..conform.generate.own_run import own_cases
-from ..engine.network import checked_sizes
 from ..engine.seam import Job
 from ..files import read_document, write_text
-from ..regressor.config import BEST_RULES, MlpCfg
-from ..regressor.files import read_mlp
+from ..spec.mlp import BEST_RULES, MlpCfg, read_mlp
+from ..spec.shapes import parameter_counts
 from ..tables.reader import open_table
 from . import options
 
@@ -45,8 +44,14 @@ def run(arguments: argparse.Namespace) -> int:
         **{f.name: getattr(arguments, f.name) for f in fields(MlpCfg) if f.name != "verbose"}
     )
     steps_of = checks.integer("--steps-of", arguments.steps_of, 1, max(cfg.max_iter, 1))
-    start = read_document(arguments.weights, read_mlp) if arguments.weights else None
-    sizes = start.sizes if start else checked_sizes(arguments.sizes)
+    start = (
+        read_document(arguments.weights, lambda field: read_mlp(field.value))
+        if arguments.weights
+        else None
+    )
+    sizes = start.sizes if start else arguments.sizes
+    parameter_counts(sizes)  # It refuses bad sizes before the table is read.
+    checks.integer("seed", cfg.seed)
     cases = own_cases(sizes, start, _read_job(arguments, sizes), cfg, steps_of)
     write_text(arguments.output, cases_text(cases), arguments.force)
     print(checks.printable(f"Saved {len(cases)} cases in {arguments.output}"))
@@ -66,10 +71,10 @@ def _read_job(arguments: argparse.Namespace, sizes: list[int]) -> Job:
                 f"{len(inputs)} inputs and {len(targets)} targets do not fit a network "
                 f"with {sizes[0]} inputs and {sizes[-1]} outputs"
             )
-        job = Job(array("d"), array("d"))
-        for record in table.records:
-            job.X.extend(table.number(record, k) for k in inputs)
-            job.Y.extend(table.number(record, k) for k in targets)
-        if not job.X:
+        X, Y = array("d"), array("d")
+        for row in table.rows:
+            X.extend(table.value(row, k) for k in inputs)
+            Y.extend(table.value(row, k) for k in targets)
+        if not X:
             raise table.error("no rows of data")
-    return job
+    return Job(X, Y)

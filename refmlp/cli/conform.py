@@ -22,7 +22,7 @@ from ..conform.process import ProcessBackend
 from ..conform.report import Report, failure_lines, make_report
 from ..conform.runner import Result, check_known_failures, run_case, run_cases
 from ..files import write_text
-from ..numerics.rounding import check_float_environment
+from ..floats import check_float_environment
 from . import options
 
 TIMEOUT = 20.0

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
+from ..floats import to_hex
 from ..model.compare import Gap, compare_parameters, other_differences, shape_of
-from ..model.loading import load_saved
-from ..numerics.bits import to_hex
+from ..model.formats.loading import load_saved
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

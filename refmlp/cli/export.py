@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..checks import printable
-from ..model.loading import load
+from ..model.formats.loading import load
 from . import options
 
 

@@ -8,13 +8,12 @@ import textwrap
 from typing import Any
 
 from ..checks import printable, show, show_all
-from ..classifier.fitted import FittedClassifier
+from ..ml import FittedClassifier
 from ..model.compare import shape_of
-from ..model.file import SCALER_KINDS
-from ..model.loading import load_saved
+from ..model.features import unscaled_columns
+from ..model.formats.loading import load_saved
 from ..model.model import Model
-from ..model.outputs import Anomaly, Classes
-from ..regressor.scaler import MinMax
+from ..spec.mlp import MinMax
 from ..tables.columns import Column
 
 
@@ -26,8 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     saved = load_saved(arguments.model)
-    if isinstance(saved, FittedClassifier):
-        print(saved.summary())
+    if isinstance(saved, Model) and saved.state:
+        print(FittedClassifier(saved).summary())
     elif isinstance(saved, Model):
         for name, fact in _facts(saved).items():
             print(textwrap.fill(printable(f"{name:11} {fact}"), 100, subsequent_indent=" " * 12))
@@ -40,22 +39,20 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _facts(model: Model) -> dict[str, str]:
     m, output = model.network, model.output
-    layers = (
-        " ".join([str(width), *names]) for width, names in zip(m.sizes[1:], model.activations)
-    )
+    columns, steps = unscaled_columns(model.columns)
     facts = {
         "task": model.task,
-        "inputs": ", ".join(map(_column, model.columns)),
-        "scaling": SCALER_KINDS[type(model.scaler)],
-        "layers": " > ".join([str(m.sizes[0]), *layers]),
+        "inputs": ", ".join(map(_column, columns)),
+        "scaling": steps[0]["op"],
+        "layers": model.layers_in_words(),
         "parameters": f"{m.n_w + m.n_b:,} in {model.precision}",
     }
-    if isinstance(output, Anomaly):
-        facts["threshold"] = repr(output.threshold)
-    elif isinstance(output, Classes):
-        facts["classes"] = f"{show_all(output.labels, 100)}, of {show(output.name)}"
+    if model.task == "anomaly":
+        facts["threshold"] = repr(output["threshold"])
+    elif model.task == "classify":
+        facts["classes"] = f"{show_all(model.classes, 100)}, of {show(output['name'])}"
     else:
-        facts["targets"] = show_all(output.names, 100)
+        facts["targets"] = show_all(output["names"], 100)
     for key in ("source", "settings", "report"):
         if key in model.training:
             facts[key] = _plain(model.training[key])

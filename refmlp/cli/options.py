@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ..engine.choice import ENGINES
 from ..files import check_output
-from ..tables.numbers import MARKS
+from ..tables.reader import MARKS
 
 
 def names(text: str) -> list[str]:

@@ -7,13 +7,11 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from ..engine.seam import Row
 from ..files import atomic_file
-from ..model.loading import load
+from ..model.formats.loading import load
 from ..model.model import Model, Reader
-from ..model.outputs import Anomaly, Classes, Verdict
+from ..runtime import Verdict, class_probabilities, name_key, prediction
 from ..tables.reader import open_table
-from ..tables.table import name_key
 from ..tables.writer import csv_line
 from . import options
 
@@ -50,13 +48,8 @@ def _output_columns(
     model: Model, probabilities: bool
 ) -> tuple[Sequence[str], Reader[Sequence[object]]]:
     """Their names, and the function that gives a row's cells."""
-    output = model.output
     if probabilities:
-        return list(map(str, model.classes)), model.class_rule().probabilities
-    if isinstance(output, Classes):
-
-        def label(inputs: Row, outputs: Row) -> list[object]:
-            return [output.read(inputs, outputs)]
-
-        return [output.name], label
-    return Verdict._fields if isinstance(output, Anomaly) else output.names, output.read
+        return list(map(str, model.classes)), class_probabilities
+    if model.task == "classify":
+        return [model.output["name"]], lambda *row: [prediction(*row)]
+    return Verdict._fields if model.task == "anomaly" else model.output["names"], prediction

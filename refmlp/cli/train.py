@@ -10,9 +10,9 @@ from typing import Any
 from .. import checks
 from ..engine.pool import Execution, ParallelContext
 from ..files import write_text
-from ..model.fitting import Outcome, Runtime
-from ..model.plot import loss_plot
-from ..model.training import TASKS, task_settings, train_table
+from ..model.training.fitting import Outcome, Runtime
+from ..model.training.plot import loss_plot
+from ..model.training.tasks import TASKS, task_settings, train_table
 from ..tables.examples import Selection
 from ..tables.reader import open_table
 from . import options
@@ -77,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     with open_table(
         arguments.data, selection.names(), arguments.encoding, arguments.decimal
     ) as table:
-        table.records = iter(list(table.records))  # While reading, Ctrl-C still ends it at once.
+        table.rows = iter(list(table.rows))  # While reading, Ctrl-C still ends it at once.
     with watch.watching(), pool:
         runtime = Runtime(watch, Execution(arguments.engine, pool))
         outcome = train_table(table, selection, arguments.task, settings, runtime)

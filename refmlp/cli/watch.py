@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..regressor.training import Epoch
+from ..nurl import Epoch
 
 REDRAW_SECONDS = 0.1
 

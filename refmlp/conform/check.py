@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import checks
-from ..numerics.rounding import check_float_environment
+from ..floats import check_float_environment
 from .cases import PROFILES, Case, select, vectors
 from .compare import TOLERANCES
 from .protocol import Backend

@@ -9,8 +9,9 @@ from typing import Any
 
 from ..checks import show
 from ..documents import HEX_FLOAT
-from ..engine.network import locate, parameter_counts
-from ..numerics.bits import from_hex, ulps_apart
+from ..engine.layout import locate
+from ..floats import from_hex, ulps_apart
+from ..spec.shapes import parameter_counts
 from .cases import Json
 
 # Under the profile "close", a float may be off by this share of the largest magnitude in its
@@ -111,9 +112,10 @@ class _Walk:
         return Difference("", show(expected), "nothing" if got is None else show(got) + form)
 
     def _meaning(self, key: str, index: int, length: int) -> str:
-        if len(self.sizes) < 2:
+        try:
+            n_w, n_b = parameter_counts(self.sizes)
+        except ValueError:
             return ""
-        n_w, n_b = parameter_counts(self.sizes)
         if (key in WEIGHT_BUFFERS and length == n_w) or (key in BIAS_BUFFERS and length == n_b):
             return f" ({locate(self.sizes, index, key in WEIGHT_BUFFERS)})"
         if key in BY_ROW:

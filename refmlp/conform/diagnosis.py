@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..engine.network import parameter_counts
+from ..spec.shapes import parameter_counts
 from .cases import Case
 from .compare import first_difference
 from .ladder import RUNGS, beneath
@@ -44,7 +44,7 @@ def diagnose(rung: str, results: Sequence[Result], tolerance: float | None) -> l
         r for r in results if r.case.rung == rung and r.answered and _work(r.case) <= MAX_WORK
     ]
     usable.sort(key=lambda r: (r.status != WRONG, _work(r.case)))  # Mismatches then show early.
-    # Each precision has loops of its own, so a mistake in one says nothing about the other.
+    # A port may have loops for each precision, so a mistake in one says nothing about the other.
     for in_float32 in (False, True):
         alike = [r for r in usable if r.case.is_in("float32") == in_float32]
         if any(result.status == WRONG for result in alike):
@@ -56,9 +56,9 @@ def _explain(rung: str, usable: Sequence[Result], tolerance: float | None) -> li
     wrong = [result for result in usable if result.status == WRONG]
 
     def reproduces(result: Result, *suspects: Suspect) -> bool:
-        case = result.case
+        case, backend = result.case, mutant(tuple(variant for _, variant in suspects))
         try:
-            answer = mutant(tuple(variant for _, variant in suspects))(case.op, case.input)
+            answer = backend(case.op, case.input)
         except (ArithmeticError, LookupError, ValueError):
             return False  # This mistake would have crashed here, and the backend did not.
         theirs = result.got if result.status == WRONG else case.output

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from ..checks import show
-from ..documents import Field, parse_json
+from ..documents import Field
 from ..errors import FormatError
+from ..spec.strict_json import parse_json
 from .cases import Json
 
 VERSION = 1

@@ -1,1 +1,1 @@
-"""The arithmetic of a batch: the reference loops, and faster ways to the same bits."""
+"""Quicker ways to the bits of spec/: generated kernels, and the worker pool."""

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from ..spec.mlp import Floats, Mlp, Rows, Sums
 from .fast import FastEngine
-from .network import Mlp, Sums
 from .plain import PlainEngine
-from .seam import Job, LocalEngine, Passes, Row
-from .staged import StagedEngine
+from .seam import Job, LocalEngine, Passes, prefers_plain_loops
 
 ENGINES = ("auto", "reference", "fast")
 
@@ -20,32 +18,31 @@ WORK_PER_UNIT = 600
 
 
 def local_engine(name: str, job: Job) -> LocalEngine:
-    plain = PlainEngine(job) if job.design is None else StagedEngine(job, job.design)
     if name == "reference" or (job.design is not None and job.design.precision == "Float32"):
-        return plain  # Float32 spends its time on rounding, which no kernel would save.
+        return PlainEngine(job)  # Float32 spends its time on rounding, which no kernel would save.
     if name == "fast":
         return FastEngine(job)
-    # PyPy compiles the plain loops better than it does generated code.
-    return plain if sys.implementation.name == "pypy" else AutoEngine(plain, FastEngine(job))
+    return PlainEngine(job) if prefers_plain_loops() else AutoEngine(job)
 
 
-class AutoEngine:
+class AutoEngine(LocalEngine):
     """The plain loops until the job has proved large enough for the fast engine."""
 
-    def __init__(self, plain: LocalEngine, fast: LocalEngine) -> None:
-        self.plain, self.fast = plain, fast
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.plain, self.fast = PlainEngine(job), FastEngine(job)
         self.work = 0
 
-    def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Row]:
+    def outputs(self, m: Mlp, rows: Rows) -> Iterator[Floats]:
         return self._pick(m, rows).outputs(m, rows)
 
-    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums, update: int = 0) -> None:
+    def add_batch(self, m: Mlp, rows: Rows, sums: Sums, update: int = 0) -> None:
         self._pick(m, rows).add_batch(m, rows, sums, update)
 
-    def passes(self, m: Mlp, rows: Sequence[int], update: int) -> Passes:
+    def passes(self, m: Mlp, rows: Rows, update: int) -> Passes:
         return self._pick(m, rows).passes(m, rows, update)
 
-    def _pick(self, m: Mlp, rows: Sequence[int]) -> LocalEngine:
+    def _pick(self, m: Mlp, rows: Rows) -> LocalEngine:
         work = len(rows) * m.n_w
         self.work += work
         repaid = work >= WORK_PER_LAYER * m.n_layers and self.work >= WORK_PER_UNIT * m.n_b

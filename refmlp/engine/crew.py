@@ -15,7 +15,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from ..errors import FloatEnvironmentError, WorkerError
-from ..numerics.rounding import check_float_environment
+from ..floats import check_float_environment
 from .choice import local_engine
 from .relay import Share
 

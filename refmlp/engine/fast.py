@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import add
 
-from ..numerics.bits import Buffer
-from ..numerics.standardize import total
-from .arithmetic import FLOAT64, active_stages, apply_stage
-from .design import design_of, relu_layers
+from ..spec.classifier import (
+    OBJECTIVES,
+    Design,
+    Stage,
+    active_stages,
+    stage_backward,
+    stage_forward,
+)
+from ..spec.mlp import Floats, Mlp, Rows, Sums
 from .kernels import Matrix
-from .matrices import DenseLayer, columns_of, live_units
-from .network import Mlp, Sums
-from .seam import Job, Passes, Row, run_length, runs
+from .matrices import DenseLayer, columns_of, dense_layers, live_units
+from .seam import LocalEngine, Passes, run_length, runs
 
 
 @dataclass
@@ -25,45 +30,44 @@ class Record:
     stages: list[tuple[str, Matrix]]  # each one's kind, and what it saved
 
 
-class FastEngine:
-    def __init__(self, job: Job) -> None:
-        self.job = job
-
-    def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Row]:
-        layers = _layers(m)
+class FastEngine(LocalEngine):
+    def outputs(self, m: Mlp, rows: Rows) -> Iterator[Floats]:
+        layers = dense_layers(m)
         for run in runs(rows, run_length(m)):
             yield from self._forward(layers, run, 0)[0]
 
-    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums, update: int = 0) -> None:
+    def add_batch(self, m: Mlp, rows: Rows, sums: Sums, update: int = 0) -> None:
         for run in runs(rows, run_length(m)):
             passes = self.passes(m, run, update)
             sums.loss = passes.add_losses(sums.loss)
             for add_layer in passes.layers:
                 add_layer(sums)
 
-    def passes(self, m: Mlp, rows: Sequence[int], update: int) -> Passes:
-        outputs, records = self._forward(_layers(m), rows, update)
-        terms: Sequence[float]
+    def passes(self, m: Mlp, rows: Rows, update: int) -> Passes:
+        outputs, records = self._forward(dense_layers(m), rows, update)
+        terms: Floats
         deltas: Matrix
         if self.job.design is None:
             targets = _gather(self.job.Y, m.sizes[-1], rows)
             deltas = [[p - y for p, y in zip(*pair)] for pair in zip(outputs, targets)]
             terms = [e * e for row in deltas for e in row]
         else:
-            labels = [int(self.job.Y[row]) for row in rows]
-            terms, deltas = zip(*map(FLOAT64.losses[self.job.design.loss], outputs, labels))
-        return Passes(partial(total, terms=terms), _backward(records, deltas))
+            objective, labels = OBJECTIVES[self.job.design.objective], self.job.Y
+            results = (objective(z, int(labels[row]), float) for z, row in zip(outputs, rows))
+            terms, deltas = zip(*results)
+        return Passes(partial(reduce, add, terms), _backward(records, deltas))
 
     def _forward(
-        self, layers: Sequence[DenseLayer], rows: Sequence[int], update: int
+        self, layers: Sequence[DenseLayer], rows: Rows, update: int
     ) -> tuple[Matrix, list[Record]]:
-        design = self.job.design or design_of(relu_layers(len(layers)))
+        design = self.job.design or Design([[Stage("relu")]] * (len(layers) - 1) + [[]])
+        ids = [self.job.row_ids[row] for row in rows] if update else rows
         values, records = _gather(self.job.X, layers[0].n_in, rows), []
         for layer, stages in zip(layers, design.stages):
             records.append(Record(layer, values, []))
             values = layer.forward(values)
             for stage in active_stages(stages, update):
-                results = (apply_stage(design, stage, *pair, update) for pair in zip(values, rows))
+                results = (stage_forward(design, stage, x, update, k) for x, k in zip(values, ids))
                 values, saved = zip(*results)
                 records[-1].stages.append((stage.kind, saved))
         return values, records
@@ -81,12 +85,9 @@ def _backward(records: Sequence[Record], deltas: Matrix) -> Iterator[Callable[[S
             live_inputs = live_units(stages[0][1]) if gated else range(layer.n_in)
             deltas, live = layer.backward(deltas, live, live_inputs), live_inputs
             for kind, saved in reversed(stages):
-                deltas = list(map(FLOAT64.backward[kind], columns_of(saved, live), deltas))
+                pairs = zip(columns_of(saved, live), deltas)
+                deltas = [stage_backward(kind, kept, row, float) for kept, row in pairs]
 
 
-def _layers(m: Mlp) -> list[DenseLayer]:
-    return [DenseLayer(m, layer) for layer in range(m.n_layers)]
-
-
-def _gather(values: Buffer, width: int, rows: Sequence[int]) -> Matrix:
-    return [values[row * width : (row + 1) * width].tolist() for row in rows]
+def _gather(values: Floats, width: int, rows: Rows) -> Matrix:
+    return [list(values[row * width : (row + 1) * width]) for row in rows]

@@ -23,16 +23,16 @@ from itertools import compress, repeat
 from typing import Any
 
 from .. import checks
-from .seam import Row
+from ..spec.mlp import Floats
 
-Matrix = Sequence[Row]
+Matrix = Sequence[Floats]
 
 # Wider vectors are cut into tiles. This keeps a kernel below 256 local variables, past which
 # CPython needs longer instructions, and it bounds the compile time and the cache.
 TILE = 120
 
 
-def combine(starts: Matrix, scalar_rows: Matrix, vectors: Matrix, skip_zeros: bool) -> list[Row]:
+def combine(starts: Matrix, scalar_rows: Matrix, vectors: Matrix, skip_zeros: bool) -> list[Floats]:
     """For each row r: starts[r] + scalar_rows[r][0] × vectors[0] + …, left to right.
 
     Skipping zero scalars is exact if the vectors are finite and no start is −0. Each skipped
@@ -53,7 +53,7 @@ def combine(starts: Matrix, scalar_rows: Matrix, vectors: Matrix, skip_zeros: bo
 
 
 @lru_cache(maxsize=TILE)
-def _kernel(width: int) -> Callable[..., list[Row]]:
+def _kernel(width: int) -> Callable[..., list[Floats]]:
     lanes = range(checks.integer("width", width, 1, TILE))  # Nothing else enters the source.
     sums = " ".join(f"s{k}," for k in lanes)
     vector = " ".join(f"v{k}," for k in lanes)
@@ -68,5 +68,5 @@ def _kernel(width: int) -> Callable[..., list[Row]]:
     ]
     namespace: dict[str, Any] = {"compress": compress}
     exec(compile("\n".join(lines), f"<refmlp kernel of width {len(lanes)}>", "exec"), namespace)
-    kernel: Callable[..., list[Row]] = namespace["kernel"]
+    kernel: Callable[..., list[Floats]] = namespace["kernel"]
     return kernel

@@ -1,4 +1,4 @@
-"""A dense layer over many rows at once, with the bits of dense.py.
+"""A dense layer over many rows at once, with the bits of spec/mlp.py.
 
 Zeros are skipped, and so are dead units: those that a ReLU silences in every row, whose deltas
 are all +0. `live` lists the others, and a matrix of deltas has a column for each of them alone.
@@ -10,14 +10,14 @@ from collections.abc import Sequence
 from math import copysign
 from operator import itemgetter
 
-from ..checks import all_finite
-from ..numerics.bits import buffer_of
+from ..floats import buffer_of
+from ..spec.bits import all_finite
+from ..spec.mlp import Floats, Mlp, Sums
 from .kernels import Matrix, combine
-from .network import Mlp, Sums, layer_spans
-from .seam import Row
+from .layout import layer_spans
 
 
-def transposed(matrix: Matrix) -> list[Row]:
+def transposed(matrix: Matrix) -> list[Floats]:
     return list(zip(*matrix))
 
 
@@ -71,3 +71,7 @@ class DenseLayer:
         for j, span, row in zip(live, spans, totals):
             sums.w[span] = buffer_of(row[:-1])
             sums.b[self.b0 + j] = row[-1]
+
+
+def dense_layers(m: Mlp) -> list[DenseLayer]:
+    return [DenseLayer(m, layer) for layer in range(m.n_layers)]

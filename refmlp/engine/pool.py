@@ -11,10 +11,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .. import checks
+from ..spec.mlp import Floats, Mlp, Sums
 from .choice import ENGINES, local_engine
-from .network import Mlp, Sums
 from .relay import BatchShare, OutputShare, divide, take_turn
-from .seam import Engine, Job, Row, run_length, runs
+from .seam import Engine, Job, run_length, runs
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -101,15 +101,16 @@ class ParallelContext:
             self._crew = None
 
 
-class _PooledEngine:
+class _PooledEngine(Engine):
     """Worker k takes the k-th share before the caller's, which is the last. See relay.py."""
 
     def __init__(self, pool: ParallelContext, name: str, job: Job) -> None:
-        self.pool, self.name, self.job = pool, name, job
+        super().__init__(job)
+        self.pool, self.name = pool, name
         self.local = local_engine(name, job)
         self.briefed = False
 
-    def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Row]:
+    def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Floats]:
         for run in runs(rows, self.pool.workers * run_length(m)):
             crew, (*shares, own) = self._divide(m, run)
             if crew is None:

@@ -15,8 +15,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..numerics.bits import Buffer
-from .network import Mlp, Sums, layer_spans, network, zero_sums
+from ..spec.bits import Buffer
+from ..spec.mlp import Mlp, Sums, network
+from .layout import layer_spans, zero_sums
 from .seam import LocalEngine, Passes
 
 Receive = Callable[[], Any]

@@ -1,4 +1,4 @@
-"""The seam between a training loop and its arithmetic.
+"""What an engine is: a stand-in for the Loops of either model in spec/.
 
 An engine is bound to one job's data, and turns weights and row numbers into outputs or sums.
 All engines give the same bits. The one freedom is in a run that has overflowed: where one
@@ -8,15 +8,15 @@ Either way the epoch ends in the same divergence error.
 
 from __future__ import annotations
 
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
-from ..numerics.bits import Buffer
-from .design import Design
-from .network import Mlp, Sums
-
-Row = Sequence[float]
+from ..spec import classifier, mlp
+from ..spec.classifier import Design
+from ..spec.mlp import Floats, Mlp, Rows, Sums
+from .adam import quick_adam_step
 
 
 @dataclass(frozen=True)
@@ -26,20 +26,10 @@ class Job:
     Without a design the network is the regressor. With one, Y holds each row's class.
     """
 
-    X: Buffer
-    Y: Buffer
+    X: Floats
+    Y: Floats = ()
     design: Design | None = None
-
-
-class Engine(Protocol):
-    def outputs(self, m: Mlp, rows: Sequence[int]) -> Iterator[Row]:
-        """The network's outputs for each of these rows."""
-
-    def add_batch(self, m: Mlp, rows: Sequence[int], sums: Sums, update: int = 0) -> None:
-        """Add these rows' losses and gradients to the running sums, in order.
-
-        `update` numbers the batch, for dropout.
-        """
+    row_ids: Sequence[int] = ()  # of the training rows, for dropout
 
 
 @dataclass
@@ -54,10 +44,39 @@ class Passes:
     layers: Iterator[Callable[[Sums], None]]
 
 
-class LocalEngine(Engine, Protocol):
+class Engine(ABC):
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    @abstractmethod
+    def outputs(self, m: Mlp, rows: Rows) -> Iterator[Floats]:
+        """The network's outputs for each of these rows."""
+
+    @abstractmethod
+    def add_batch(self, m: Mlp, rows: Rows, sums: Sums, update: int = 0) -> None:
+        """Add these rows' losses and gradients to the sums. `update` numbers the batch."""
+
+    def adam(self, m: Mlp, sums: Sums, batch: int, lr: float, alpha: float) -> None:
+        (mlp.adam_step if prefers_plain_loops() else quick_adam_step)(m, sums, batch, lr, alpha)
+
+    def step(self, m: Mlp, sums: Sums, batch: int, optimizer: str, rate: float) -> None:
+        precision = self.job.design.precision if self.job.design else "Float64"
+        if (optimizer, precision) == ("adam", "Float64"):
+            self.adam(m, sums, batch, rate, 0.0)  # No sum is −0, so adding 0 × p changes none.
+        else:
+            classifier.step(m, sums, batch, optimizer, rate, precision)
+
+
+class LocalEngine(Engine):
     """An engine that does the arithmetic itself."""
 
-    def passes(self, m: Mlp, rows: Sequence[int], update: int) -> Passes: ...
+    @abstractmethod
+    def passes(self, m: Mlp, rows: Rows, update: int) -> Passes: ...
+
+
+def prefers_plain_loops() -> bool:
+    """PyPy compiles the plain loops better than it does generated code."""
+    return sys.implementation.name == "pypy"
 
 
 def run_length(m: Mlp) -> int:
@@ -65,5 +84,5 @@ def run_length(m: Mlp) -> int:
     return max(1, min(256, 1_000_000 // m.n_a))
 
 
-def runs(rows: Sequence[int], length: int) -> Iterator[Sequence[int]]:
+def runs(rows: Rows, length: int) -> Iterator[Rows]:
     return (rows[start : start + length] for start in range(0, len(rows), length))

@@ -1,1 +1,1 @@
-"""Models for everyday use: from a table to one file, and from that file to predictions."""
+"""The one Model, and what makes, stores and exports it."""

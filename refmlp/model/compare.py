@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..classifier.fitted import FittedClassifier
-from ..engine.network import Mlp, layer_spans, locate
-from ..numerics.bits import to_hex, ulps_apart
-from ..regressor.scaler import MinMax
-from .file import model_document
-from .loading import Saved, from_classifier
+from ..engine.layout import layer_spans, locate
+from ..floats import to_hex, ulps_apart
+from ..spec.mlp import MinMax, Mlp
+from .formats.loading import Saved
+from .formats.model_file import model_document
 from .model import Model
 
 
@@ -59,26 +58,17 @@ def compare_parameters(a: Saved, b: Saved) -> Comparison:
 
 def other_differences(a: Saved, b: Saved) -> list[str]:
     """What else would change the predictions. NURL's files have nothing but parameters."""
-    x, y = _model(a), _model(b)
-    if x is None or y is None:
+    if not (isinstance(a, Model) and isinstance(b, Model)):
         return []
     ours, theirs = (
         {**model_document(model), "activations": list(map(list, model.activations))}
-        for model in (x, y)
+        for model in (a, b)
     )
     parts = ("precision", "columns", "scaler", "activations", "output")
     return [part for part in parts if ours[part] != theirs[part]]
 
 
-def _model(saved: Saved) -> Model | None:
-    if isinstance(saved, FittedClassifier):
-        return from_classifier(saved)
-    return saved if isinstance(saved, Model) else None
-
-
 def _numbers(saved: Saved) -> Mlp | MinMax:
-    if isinstance(saved, FittedClassifier):
-        return saved.record.outcome.state.network
     return saved.network if isinstance(saved, Model) else saved
 
 

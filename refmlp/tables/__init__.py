@@ -1,1 +1,1 @@
-"""The one table reader, and the way from its cells to numbers."""
+"""Files and rows in, typed columns out."""

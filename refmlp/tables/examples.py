@@ -1,16 +1,16 @@
-"""A whole table as training examples: encoded inputs, and target cells."""
+"""A whole table as training examples."""
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from .. import checks
-from ..numerics.bits import Buffer
-from .columns import Column, encode
-from .kinds import feature_column
-from .table import Record, Table, is_missing
+from ..runtime import is_missing
+from .columns import Column, input_names
+from .kinds import input_column, target_column
+from .table import Row, Table
 
 MAX_VALUES = 100_000_000  # rows × inputs, after one-hot encoding
 
@@ -35,36 +35,38 @@ class Selection:
 
 @dataclass
 class Examples:
-    table: Table
-    columns: list[Column]
-    inputs: list[Buffer]
-    records: list[Record]
-    targets: list[int]  # positions in the records
-    categorical: list[int]  # likewise
+    source: str
+    row_numbers: list[int]
+    inputs: list[Column]
+    targets: list[Column]
     dropped: int
 
+    def rows(self, picked: Sequence[int]) -> Iterator[Row]:
+        """These examples' input values, each with its row's number."""
+        return ((self.row_numbers[k], values_at(self.inputs, k)) for k in picked)
 
-def read_examples(table: Table, selection: Selection) -> Examples:
+
+def values_at(columns: Sequence[Column], row: int) -> list[Any]:
+    return [column.values[row] for column in columns]
+
+
+def read_examples(table: Table, selection: Selection, classes: bool) -> Examples:
+    """`classes` says whether the targets are classes or numbers."""
     excluded = table.find([*selection.target, *selection.ignore])
     targets = excluded[: len(selection.target)]
     categorical = table.find(selection.categorical)
     features = sorted(set(range(len(table.names))).difference(excluded))
     if not features:
         raise table.error("no column is left as an input")
+    table.find(table.names[k] for k in features)  # It refuses a repeated name.
 
-    records = every = list(table.records)
+    rows = every = list(table.rows)
     if selection.drop_incomplete:
-        used = features + targets
-        records = [r for r in every if not any(is_missing(r[1][k]) for k in used)]
-    if not records:
+        rows = [row for row in every if not any(is_missing(row[1][k]) for k in features + targets)]
+    if not rows:
         raise table.error("every row is incomplete" if every else "no rows of data")
-
-    columns = [feature_column(table, records, k, k in categorical) for k in features]
-    inputs = []
-    for record in records:
-        inputs.append(array("d", encode(table, record, columns, features)))
-        if len(inputs[0]) * len(records) > MAX_VALUES:
-            raise table.error(f"more than {MAX_VALUES:,} input values; use fewer rows or columns")
-    return Examples(
-        table, columns, inputs, records, targets, categorical, len(every) - len(records)
-    )
+    inputs = [input_column(table, rows, k, k in categorical) for k in features]
+    if len(input_names(inputs)) * len(rows) > MAX_VALUES:
+        raise table.error(f"more than {MAX_VALUES:,} input values; use fewer rows or columns")
+    outputs = [target_column(table, rows, k, classes, k in categorical) for k in targets]
+    return Examples(table.source, [row[0] for row in rows], inputs, outputs, len(every) - len(rows))

@@ -9,8 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from .numbers import is_number
-from .table import name_key
+from ..runtime import is_number, name_key
 
 # Commas come last, as they also turn up inside numbers and text.
 SEPARATORS = ("\t", ";", "|", ",")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
-from ..checks import show
-from .columns import Column, category_text
-from .numbers import is_number
-from .table import Record, Table
+from ..runtime import category_text, is_number, show
+from .columns import Column, class_column, labels_of
+from .table import Row, Table
 
 MAX_FOUND_CATEGORIES = 100  # unless the user says that the column is categorical
 MAX_CATEGORIES = 10_000
@@ -28,26 +28,44 @@ _IGNORE = "leave it out with --ignore"
 _OR_FORCE = "or give --categorical if these are categories"
 
 
-def feature_column(
-    table: Table, records: Sequence[Record], position: int, categorical: bool
-) -> Column:
-    name = table.names[position]
-    cells = [table.cell(record, position) for record in records]
+def input_column(table: Table, rows: Sequence[Row], position: int, categorical: bool) -> Column:
+    texts = [table.value(row, position, "category") for row in rows]
     if not categorical:
-        numeric = [is_numeric(cell) for cell in cells]
+        numeric = [is_numeric(cells[position]) for _, cells in rows]
         if all(numeric):
-            _check_measurements(table, position, cells)
-            return Column(name)
-        _check_categories(table, records, position, numeric)
-        check_spelling(table, records, position)
-    categories = sorted({category_text(cell) for cell in cells})
-    if len(categories) > MAX_CATEGORIES:
+            _check_measurements(table, position, texts)
+            return _number_column(table, rows, position)
+        _check_categories(table, rows, position, numeric)
+        _check_spelling(table, rows, position)
+    if len(set(texts)) > MAX_CATEGORIES:
         raise table.error(f"more than {MAX_CATEGORIES:,} categories; {_IGNORE}", column=position)
-    return Column(name, tuple(categories))
+    return Column(table.names[position], texts, tuple(sorted(set(texts))))
+
+
+def target_column(
+    table: Table, rows: Sequence[Row], position: int, classes: bool, categorical: bool
+) -> Column:
+    texts = [table.value(row, position, "category") for row in rows]
+    cells = [cells[position] for _, cells in rows]
+    if classes:
+        if not categorical:
+            _check_spelling(table, rows, position)
+        return class_column(table.names[position], labels_of(cells))
+    numeric = list(map(is_numeric, cells))
+    if not _most(numeric):
+        first = numeric.index(False)
+        remedy = "remove the signs or units" if has_units(texts) else "try --task classify"
+        problem = f"the target is text, such as {show(texts[first])}; {remedy}"
+        raise table.error(problem, rows[first][0], position)
+    return _number_column(table, rows, position)
+
+
+def _number_column(table: Table, rows: Sequence[Row], position: int) -> Column:
+    return Column(table.names[position], array("d", [table.value(row, position) for row in rows]))
 
 
 def is_numeric(cell: Any) -> bool:
-    return is_number(cell) if isinstance(cell, str) else hasattr(cell, "__float__")
+    return is_number(cell.strip()) if isinstance(cell, str) else hasattr(cell, "__float__")
 
 
 def has_units(texts: Sequence[str]) -> bool:
@@ -59,21 +77,21 @@ def _most(found: Sequence[object]) -> bool:
     return 2 * len([item for item in found if item]) >= len(found)
 
 
-def _check_measurements(table: Table, position: int, cells: Sequence[Any]) -> None:
+def _check_measurements(table: Table, position: int, texts: Sequence[str]) -> None:
     """Row numbers and dates can be written in digits alone, and a model must not learn them."""
     named_as_id = _ID_NAME.fullmatch(table.names[position])
-    if named_as_id and len({category_text(cell) for cell in cells}) == len(cells) > 1:
+    if named_as_id and len(set(texts)) == len(texts) > 1:
         problem = f"this looks like an ID; {_IGNORE}, or rename it if it is a measurement"
         raise table.error(problem, column=position)
-    if all(_PACKED_DATE.fullmatch(category_text(cell)) for cell in cells):
+    if all(_PACKED_DATE.fullmatch(text) for text in texts):
         raise table.error(f"these look like dates; {_IGNORE}", column=position)
 
 
 def _check_categories(
-    table: Table, records: Sequence[Record], position: int, numeric: Sequence[bool]
+    table: Table, rows: Sequence[Row], position: int, numeric: Sequence[bool]
 ) -> None:
     first = numeric.index(False)
-    texts = [category_text(cells[position]) for _, cells in records]
+    texts = [category_text(cells[position]) for _, cells in rows]
     distinct = len(set(texts))
     example = show(texts[first])
 
@@ -91,13 +109,13 @@ def _check_categories(
         )
     else:
         return
-    raise table.error(problem, records[first][0], position)
+    raise table.error(problem, rows[first][0], position)
 
 
-def check_spelling(table: Table, records: Sequence[Record], position: int) -> None:
+def _check_spelling(table: Table, rows: Sequence[Row], position: int) -> None:
     """Red and red may be one category or two, so the user must say."""
     spellings: dict[str, str] = {}
-    for row, cells in records:
+    for row, cells in rows:
         text = category_text(cells[position])
         other = spellings.setdefault(text.casefold(), text)
         if other != text:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import codecs
 import csv
 import os
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TextIO
@@ -13,10 +14,11 @@ from typing import TextIO
 from .. import checks
 from ..errors import TableError
 from ..files import Path
+from ..runtime import NumberStyle, readings
 from .header import find_header, is_data, mostly_numbers, trimmed
-from .numbers import MARKS, NumberStyle, evident_mark
-from .table import Record, Table
+from .table import Row, Table
 
+MARKS = {"point": ".", "comma": ","}
 SAMPLE_LINES = 1_000  # The header and the decimal mark are found within these,
 SAMPLE_CHARACTERS = 1 << 20  # or within this much text if lines are long.
 MAX_LINE = 1 << 24
@@ -58,7 +60,6 @@ def _read(source: str, lines: Iterator[str], expected: Collection[str], mark: st
         raise table.error(f"more than {MAX_COLUMNS:,} columns", header.index + 1)
     if is_data(header):
         raise table.error("numbers where the header should be; add column names", header.index + 1)
-    table.check_names(header.index + 1, expected)
 
     for row, cells in islice(rows, header.index):
         if len(cells) >= len(names) and mostly_numbers(cells):
@@ -66,14 +67,23 @@ def _read(source: str, lines: Iterator[str], expected: Collection[str], mark: st
     next(rows)
     body = _body(table, rows)
     first = list(islice(body, len(sample)))
-    table.records = chain(first, body)
+    table.rows = chain(first, body)
     if mark:
         table.style = NumberStyle(mark, stated=True)
     else:
         # Semicolons go with either mark, so only the cells can tell.
         usual = None if header.separator == ";" else "."
-        table.style = NumberStyle(evident_mark(c for _, cells in first for c in cells) or usual)
+        table.style = NumberStyle(_evident_mark(c for _, cells in first for c in cells) or usual)
     return table
+
+
+def _evident_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells of only one reading show: 0,5 is such a cell, and 1,234 is not."""
+    options = (readings(cell) for cell in cells if "." in cell or "," in cell)
+    votes = Counter(mark for option in options if len(option) == 1 for mark in option)
+    if votes["."] == votes[","]:
+        return None
+    return "." if votes["."] > votes[","] else ","
 
 
 def _sample(lines: Iterator[str]) -> list[str]:
@@ -103,7 +113,7 @@ def _lines(file: TextIO, source: str) -> Iterator[str]:
         raise TableError(f"{source}, row {count + 1}: {problem}") from None
 
 
-def _rows(source: str, lines: Iterator[str], separator: str) -> Iterator[Record]:
+def _rows(source: str, lines: Iterator[str], separator: str) -> Iterator[Row]:
     """Every row, blank ones too."""
     spanned: list[str] = []
 
@@ -125,7 +135,7 @@ def _rows(source: str, lines: Iterator[str], separator: str) -> Iterator[Record]
         raise TableError(f"{source}, row {row}: {error}; look for an unclosed quote") from None
 
 
-def _body(table: Table, rows: Iterator[Record]) -> Iterator[Record]:
+def _body(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
     """The rows that are not blank, each exactly as wide as the header."""
     width = len(table.names)
     for row, raw in rows:

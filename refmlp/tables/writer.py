@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from .numbers import is_number
+from ..runtime import is_number
 
 
 def csv_line(cells: Iterable[object]) -> str:

@@ -7,10 +7,11 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from ...engine.arithmetic import PRECISIONS
-from ...engine.network import parameter_counts
-from ...numerics.bits import INT64_MAX, to_hex
-from ...numerics.elementary import ROOT_HALF
+from ...floats import to_hex
+from ...spec.bits import INT64_MAX
+from ...spec.classifier import ROUNDING
+from ...spec.elementary import ROOT_HALF
+from ...spec.shapes import parameter_counts
 from ..cases import Case, Json
 from .classifier_random import DENSE, dropout_stage, rounded
 from .dice import Dice
@@ -30,7 +31,7 @@ EDGES = {
 
 
 def named_cases() -> Iterator[Case]:
-    for precision in PRECISIONS:
+    for precision in ROUNDING:
         for case in (*_arithmetic(precision), *_training(precision)):
             yield replace(case, name=f"{case.name}-{precision.lower()}")
     # Below ½ ln 2 nothing is subtracted, so only the series can round.

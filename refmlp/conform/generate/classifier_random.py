@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ...classifier.topology import ACTIVATIONS, INITIALIZATIONS
-from ...engine.arithmetic import PRECISIONS
-from ...engine.network import parameter_counts
-from ...numerics.bits import INT64_MAX, from_hex, hex_list, to_hex
+from ...floats import from_hex, hex_list, to_hex
+from ...spec.bits import INT64_MAX
+from ...spec.classifier import ACTIVATIONS, INITIALIZATIONS, ROUNDING
+from ...spec.shapes import parameter_counts
 from ..cases import Json
 from .dice import Dice
 from .recipe import Recipe
@@ -22,7 +22,7 @@ def dropout_stage(probability: float) -> Json:
 
 
 def rounded(precision: str, floats: list[str]) -> list[str]:
-    return hex_list(PRECISIONS[precision].rounded(from_hex(x)) for x in floats)
+    return hex_list(ROUNDING[precision](from_hex(x)) for x in floats)
 
 
 def _roomy_seed(dice: Dice) -> str:
@@ -160,7 +160,7 @@ def _fit(dice: Dice, precision: str) -> Json:
 
 
 def _in_both(name: str, op: str, draw: Callable[..., Json], count: int) -> Iterator[Recipe]:
-    for precision in PRECISIONS:
+    for precision in ROUNDING:
         yield Recipe(f"{name}-{precision.lower()}", op, partial(draw, precision=precision), count)
 
 

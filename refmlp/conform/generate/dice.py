@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
-from ...numerics.bits import INT64_MAX, INT64_MIN, hex_list, wrap_int64
-from ...numerics.rng import Rng
+from ...floats import hex_list
+from ...spec.bits import INT64_MAX, INT64_MIN, wrap_int64
+from ...spec.rng import Rng
 
 T = TypeVar("T")
 

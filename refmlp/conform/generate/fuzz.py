@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from ...numerics.rng import Rng
+from ...spec.rng import Rng
 from ..cases import Case
 from .dice import Dice
 from .recipe import Recipe

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 
 from ...engine.choice import local_engine
-from ...engine.network import Mlp, copy_of
 from ...engine.seam import Job
-from ...numerics.bits import hex_list, to_hex
-from ...numerics.rng import Rng
-from ...regressor.api import check_trainable
-from ...regressor.config import MlpCfg, checked_cfg
-from ...regressor.initial import mlp_new
-from ...regressor.training import DEFAULT_BATCH, split_rows, train
+from ...floats import hex_list, to_hex
+from ...spec.errors import require
+from ...spec.mlp import (
+    DEFAULT_BATCH,
+    Mlp,
+    MlpCfg,
+    check_cfg,
+    is_finite,
+    mlp_new,
+    mlp_train,
+    split_rows,
+)
+from ...spec.rng import Rng
 from ..cases import Case, Json
 from ..oracle.fields import adam_state, buffers, cfg_fields
 from .recipe import make_case
@@ -25,9 +32,9 @@ def own_cases(
     sizes: Sequence[int], start: Mlp | None, job: Job, cfg: MlpCfg, steps_of: int
 ) -> list[Case]:
     """The initial values, one batch, each step of epoch `steps_of`, and the whole run."""
-    cfg = checked_cfg(cfg)
+    check_cfg(cfg)
     m = start or mlp_new(sizes, cfg.seed)
-    check_trainable(m)
+    require(is_finite(m), "a weight or bias is not finite")
     n = len(job.X) // m.sizes[0]
     records = MAX_RECORDED // (m.n_w + m.n_b)
     if records == 0:
@@ -72,16 +79,17 @@ def _rows(m: Mlp, job: Job, rows: Sequence[int]) -> Json:
 
 def _steps(m: Mlp, job: Job, cfg: MlpCfg, epoch: int, most: int) -> Json:
     """One epoch, from the state in which the epochs before it left the network."""
-    work = copy_of(m)
+    work = deepcopy(m)
     state = {**buffers(work), "adam": None}
 
-    def keep_state(_: object) -> None:
+    def keep_state(*_: object) -> None:
         state.update(buffers(work), adam=adam_state(work))
 
+    n, batch = len(job.X) // m.sizes[0], cfg.batch or DEFAULT_BATCH
     if epoch > 1:
         earlier = replace(cfg, max_iter=epoch - 1, n_no_change=epoch)
-        train(work, local_engine("auto", job), job.Y, earlier, keep_state)
-    n, batch = len(job.X) // m.sizes[0], cfg.batch or DEFAULT_BATCH
+        rows = job.X, n, m.sizes[0], job.Y, m.sizes[-1]
+        mlp_train(work, *rows, earlier, keep_state, local_engine("auto", job))
     return {
         "sizes": m.sizes,
         **state,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...numerics.bits import hex_list
+from ...floats import hex_list
 from ..cases import Case, Json
 from ..oracle import answer
 from .dice import Dice

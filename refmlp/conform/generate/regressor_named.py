@@ -7,9 +7,10 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from ...engine.network import parameter_counts
-from ...numerics.bits import INT64_MAX, INT64_MIN, to_hex
-from ...regressor.config import BEST_RULES, MlpCfg
+from ...floats import to_hex
+from ...spec.bits import INT64_MAX, INT64_MIN
+from ...spec.mlp import BEST_RULES, MlpCfg
+from ...spec.shapes import parameter_counts
 from ..cases import Case, Json
 from ..oracle.fields import cfg_fields
 from .dice import Dice

@@ -6,9 +6,10 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from ...engine.network import parameter_counts
-from ...numerics.bits import from_hex, hex_list, signed_patterns, to_hex
-from ...regressor.config import BEST_RULES, MlpCfg
+from ...floats import from_hex, hex_list, to_hex
+from ...spec.bits import signed_patterns
+from ...spec.mlp import BEST_RULES, MlpCfg
+from ...spec.shapes import parameter_counts
 from ..cases import Json
 from ..oracle.fields import cfg_fields
 from .dice import Dice

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import inf
 
-from ...numerics.bits import INT64_MAX, to_hex
+from ...floats import to_hex
+from ...spec.bits import INT64_MAX
 from ..cases import Case, Json
 from .recipe import floats, network_fields, refusal
 from .regressor_named import fit_input, rows, training_input

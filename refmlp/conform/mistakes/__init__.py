@@ -1,8 +1,8 @@
 """The catalogue of porting mistakes.
 
-Each mistake is written as an edit to refmlp's own source: this text, replaced by that. The edits
-are only ever applied to a private copy (see mutants.py), so the reference code knows nothing of
-them. If a change to the reference outdates an edit, the tests say which.
+Each mistake is written as an edit to refmlp's own source: in this function, this text is replaced
+by that. The edits are only ever applied to a private copy (see mutants.py), so the reference code
+knows nothing of them. An edit that a change has outdated raises StaleEdit.
 """
 
 from . import adam, arithmetic, classifier, foundations, training

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from .mistake import Edit, Mistake, only, variant
 
-ADAM = "engine.optimizers"
+STEP, SIZE, UPDATE = "spec.mlp:adam_step", "spec.mlp:step_size", "spec.mlp:adam_update"
 
-WEIGHT_GRADIENT = "(total + (alpha * p)) / rows"
-BIAS_GRADIENTS = "[total / rows for total in sums.b]"
-FIRST_MOMENT = "(BETA1 * m[k]) + (rest1 * g)"
-SECOND_MOMENT = "(BETA2 * v[k]) + (rest2 * (g * g))"
-UPDATE = "((step * m[k]) / (sqrt(v[k]) + EPSILON))"
-POWERS = "from ..numerics.powers import power"
+WEIGHT_GRADIENT = "(sums.w[k] + (alpha * m.w[k])) / batch"
+BIAS_GRADIENT = "sums.b[k] / batch"
+MOVE = "((step * m[k]) / (sqrt(v[k]) + EPSILON))"
+
+
+def _power(expression: str) -> Edit:
+    return Edit("spec.powers:power", "if t >= SETTLED:", f"return {expression}\n    if False:")
+
 
 MISTAKES = (
     Mistake(
@@ -22,11 +24,10 @@ MISTAKES = (
         (
             variant(
                 "never stored",
-                Edit(
-                    ADAM, "m.t += 1\n    step = step_size(lr, m.t)", "step = step_size(lr, m.t + 1)"
-                ),
+                Edit(STEP, "m.t += 1", "pass"),
+                Edit(STEP, "lr, m.t)", "lr, m.t + 1)"),
             ),
-            variant("always 1", Edit(ADAM, "m.t += 1", "m.t = 1")),
+            variant("always 1", Edit(STEP, "m.t += 1", "m.t = 1")),
         ),
         changes_meaning=True,
     ),
@@ -35,15 +36,9 @@ MISTAKES = (
         "adam",
         "βᵗ comes from an inexact pow",
         "Compute βᵗ with pairs of doubles, as rule A2 shows.",
-        tuple(
-            variant(
-                label,
-                Edit(ADAM, POWERS, f"power = lambda beta, t: wrong.recorded_pow({key!r}, beta, t)"),
-            )
-            for label, key in (
-                ("Math.pow of Node 20", "node"),
-                ("StrictMath.pow of Java 17", "java"),
-            )
+        (
+            variant("Math.pow of Node 20", _power("wrong.recorded_pow('node', beta, t)")),
+            variant("StrictMath.pow of Java 17", _power("wrong.recorded_pow('java', beta, t)")),
         ),
     ),
     Mistake(
@@ -51,14 +46,14 @@ MISTAKES = (
         "adam",
         "βᵗ is a running product in one double",
         "Its error grows with t. Compute βᵗ with pairs of doubles, as rule A2 shows.",
-        only(Edit(ADAM, POWERS, "power = wrong.running_product")),
+        only(_power("wrong.running_product(beta, t)")),
     ),
     Mistake(
         "no-bias-correction",
         "adam",
         "Adam has no bias correction",
         "The step is lr × (√(1 − β₂ᵗ) / (1 − β₁ᵗ)).",
-        only(Edit(ADAM, POWERS, "power = lambda beta, t: 0.0")),
+        only(_power("0.0")),
         changes_meaning=True,
     ),
     Mistake(
@@ -71,13 +66,13 @@ MISTAKES = (
             variant(
                 label,
                 Edit(
-                    ADAM,
-                    "step = step_size(lr, m.t)",
-                    "step = lr, 1.0 - power(BETA1, m.t), 1.0 - power(BETA2, m.t)",
+                    STEP,
+                    "step_size(lr, m.t)",
+                    "lr, 1.0 - power(BETA1, m.t), 1.0 - power(BETA2, m.t)",
                 ),
-                Edit(ADAM, UPDATE, update),
+                Edit(UPDATE, MOVE, f"({move} if type(step) is tuple else {MOVE})"),
             )
-            for label, update in (
+            for label, move in (
                 (
                     "with √v / √(1 − β₂ᵗ)",
                     "(step[0] / step[1]) * (m[k] / (sqrt(v[k]) / sqrt(step[2]) + EPSILON))",
@@ -92,7 +87,7 @@ MISTAKES = (
         "adam",
         "ε is inside the square root",
         "Divide by √v + ε.",
-        only(Edit(ADAM, "(sqrt(v[k]) + EPSILON)", "sqrt(v[k] + EPSILON)")),
+        only(Edit(UPDATE, "(sqrt(v[k]) + EPSILON)", "sqrt(v[k] + EPSILON)")),
         changes_meaning=True,
     ),
     Mistake(
@@ -101,8 +96,10 @@ MISTAKES = (
         "1 − β is written as a literal",
         "Compute 1 − 0.9 and 1 − 0.999 in doubles. They are not the doubles nearest 0.1 and 0.001.",
         tuple(
-            variant(rests, Edit(ADAM, "1.0 - BETA1, 1.0 - BETA2", rests))
-            for rests in ("0.1, 0.001", "0.1, 1 - 0.999", "1 - 0.9, 0.001")
+            variant(
+                f"{one}, {two}", Edit(UPDATE, "1.0 - BETA1", one), Edit(UPDATE, "1.0 - BETA2", two)
+            )
+            for one, two in (("0.1", "0.001"), ("0.1", "1 - 0.999"), ("1 - 0.9", "0.001"))
         ),
     ),
     Mistake(
@@ -111,22 +108,15 @@ MISTAKES = (
         "Adam's products are grouped differently",
         "Keep the parentheses of rules A2 to A4, and divide by the batch size.",
         (
-            variant("((1 − β₂) × g) × g", Edit(ADAM, "(rest2 * (g * g))", "(rest2 * g * g)")),
+            variant("((1 − β₂) × g) × g", Edit(UPDATE, "(g * g)", "g * g")),
             variant(
-                "step × (m / …)", Edit(ADAM, UPDATE, "(step * (m[k] / (sqrt(v[k]) + EPSILON)))")
+                "step × (m / …)", Edit(UPDATE, MOVE, "(step * (m[k] / (sqrt(v[k]) + EPSILON)))")
             ),
-            variant(
-                "(lr × √…) / …",
-                Edit(
-                    ADAM,
-                    "lr * (sqrt(1.0 - power(BETA2, t)) /",
-                    "((lr * sqrt(1.0 - power(BETA2, t))) /",
-                ),
-            ),
+            variant("(lr × √…) / …", Edit(SIZE, "lr * (sqrt(", "(lr * sqrt(")),
             variant(
                 "× (1 / batch)",
-                Edit(ADAM, WEIGHT_GRADIENT, "(total + (alpha * p)) * (1.0 / rows)"),
-                Edit(ADAM, BIAS_GRADIENTS, "[total * (1.0 / rows) for total in sums.b]"),
+                Edit(STEP, WEIGHT_GRADIENT, "(sums.w[k] + (alpha * m.w[k])) * (1.0 / batch)"),
+                Edit(STEP, BIAS_GRADIENT, "sums.b[k] * (1.0 / batch)"),
             ),
         ),
     ),
@@ -135,13 +125,7 @@ MISTAKES = (
         "adam",
         "the L2 penalty reaches the biases",
         "Add alpha × p for weights only. A framework's weight decay usually covers biases too.",
-        only(
-            Edit(
-                ADAM,
-                BIAS_GRADIENTS,
-                "[(total + alpha * p) / rows for total, p in zip(sums.b, m.b)]",
-            )
-        ),
+        only(Edit(STEP, BIAS_GRADIENT, "(sums.b[k] + alpha * m.b[k]) / batch")),
         changes_meaning=True,
     ),
     Mistake(
@@ -149,7 +133,7 @@ MISTAKES = (
         "adam",
         "the L2 term is added after the division",
         "The gradient is (sum + alpha × p) / batch: the penalty is divided too.",
-        only(Edit(ADAM, WEIGHT_GRADIENT, "total / rows + alpha * p")),
+        only(Edit(STEP, WEIGHT_GRADIENT, "sums.w[k] / batch + alpha * m.w[k]")),
         changes_meaning=True,
     ),
 )

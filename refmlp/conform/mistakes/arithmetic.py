@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from .adam import ADAM, FIRST_MOMENT, SECOND_MOMENT, WEIGHT_GRADIENT
+from .adam import STEP, UPDATE, WEIGHT_GRADIENT
 from .mistake import Edit, Mistake, Variant, only, variant
 
-DENSE, REFERENCE = "engine.dense", "engine.reference"
-TRAINING = "regressor.training"
-ELEMENTARY = "numerics.elementary"
+DENSE, BACK, ACCUMULATE = (
+    f"spec.mlp:dense_{part}" for part in ("forward", "backward", "accumulate")
+)
+FORWARD, BACKWARD, BATCH = "spec.mlp:forward", "spec.mlp:backward", "spec.mlp:Loops.add_batch"
+MSE = "spec.mlp:mean_squared_error"
 
+FIRST_MOMENT = "(BETA1 * m[k]) + ((1.0 - BETA1) * g)"
+SECOND_MOMENT = "(BETA2 * v[k]) + ((1.0 - BETA2) * (g * g))"
 START = "total = m.b[b0 + j]"
 FORWARD_TERM = "total += m.w[w0 + j * n_in + i] * a[in0 + i]"
 STORE = "a[out0 + j] = total"
@@ -25,22 +29,22 @@ def _unit_sum(label: str, expression: str) -> Variant:
 
 def _scaled_gradients(label: str, factor: str) -> Variant:
     """Deltas are scaled after the squared error has been taken."""
-    loop = "        for layer in range(m.n_layers):\n            dense_accumulate"
-    scale = f"        for k in range(m.n_a): delta[k] *= {factor}\n"
-    return variant(label, Edit(REFERENCE, loop, scale + loop))
+    loop = "for layer in range(m.n_layers):"
+    scale = f"for k in range(m.n_a): delta[k] *= {factor}\n            "
+    return variant(label, Edit(BATCH, loop, scale + loop))
 
 
-def _partial_sums(workers: int, rounding: str) -> Variant:
+def _partial_sums(workers: int, rounding: int) -> Variant:
     new = f"""size = max(1, (len(rows) + {rounding}) // {workers})
-        for k in range({workers}):
+        for k in range(0 if hasattr(sums, 'partial') else {workers}):
             part = Sums(zeros(m.n_w), zeros(m.n_b), sums.loss)
-            end = None if k == {workers - 1} else (k + 1) * size
-            reference.add_batch(m, self.job.X, self.job.Y, rows[k * size : end], part)
+            part.partial, end = True, None if k == {workers - 1} else (k + 1) * size
+            self.add_batch(m, rows[k * size : end], part)
             sums.loss = part.loss
             for ours, theirs in ((sums.w, part.w), (sums.b, part.b)):
-                for i, value in enumerate(theirs): ours[i] += value"""
-    edit = Edit("engine.plain", "reference.add_batch(m, self.job.X, self.job.Y, rows, sums)", new)
-    return variant(f"{workers} workers", edit)
+                for i, value in enumerate(theirs): ours[i] += value
+        for row in rows if hasattr(sums, 'partial') else ():"""
+    return variant(f"{workers} workers", Edit(BATCH, "for row in rows:", new))
 
 
 MISTAKES = (
@@ -62,7 +66,7 @@ MISTAKES = (
             variant(
                 "in the deltas",
                 Edit(
-                    DENSE,
+                    BACK,
                     DELTA_TERM,
                     "total = wrong.fma(m.w[w0 + j * n_in + i], delta[out0 + j], total)",
                 ),
@@ -70,7 +74,7 @@ MISTAKES = (
             variant(
                 "in the gradient sums",
                 Edit(
-                    DENSE,
+                    ACCUMULATE,
                     GRADIENT_TERM,
                     "k = w0 + j * n_in + i; "
                     "sums.w[k] = wrong.fma(delta[out0 + j], a[in0 + i], sums.w[k])",
@@ -78,38 +82,47 @@ MISTAKES = (
             ),
             variant(
                 "in the mean squared error",
-                Edit(TRAINING, "total += e * e", "total = wrong.fma(e, e, total)"),
+                Edit(MSE, "total += e * e", "total = wrong.fma(e, e, total)"),
             ),
             variant(
                 "in a batch's squared error",
                 Edit(
-                    REFERENCE,
+                    BATCH,
                     "sums.loss += delta[k] * delta[k]",
                     "sums.loss = wrong.fma(delta[k], delta[k], sums.loss)",
                 ),
             ),
             variant(
                 "in the series of exp",
-                Edit(ELEMENTARY, "(value * x) + coefficient", "wrong.fma(value, x, coefficient)"),
                 Edit(
-                    ELEMENTARY,
+                    "spec.elementary:horner",
+                    "(value * x) + coefficient",
+                    "wrong.fma(value, x, coefficient)",
+                ),
+                Edit(
+                    "spec.elementary:reduced_exp",
                     "r + ((r * r) * horner(EXP_SERIES, r))",
                     "wrong.fma(r * r, horner(EXP_SERIES, r), r)",
                 ),
             ),
             variant(
-                "in the L2 term", Edit(ADAM, WEIGHT_GRADIENT, "wrong.fma(alpha, p, total) / rows")
-            ),
-            variant("in β₁ × m", Edit(ADAM, FIRST_MOMENT, "wrong.fma(BETA1, m[k], rest1 * g)")),
-            variant(
-                "in (1 − β₁) × g", Edit(ADAM, FIRST_MOMENT, "wrong.fma(rest1, g, BETA1 * m[k])")
+                "in the L2 term",
+                Edit(STEP, WEIGHT_GRADIENT, "wrong.fma(alpha, m.w[k], sums.w[k]) / batch"),
             ),
             variant(
-                "in β₂ × v", Edit(ADAM, SECOND_MOMENT, "wrong.fma(BETA2, v[k], rest2 * (g * g))")
+                "in β₁ × m", Edit(UPDATE, FIRST_MOMENT, "wrong.fma(BETA1, m[k], (1 - BETA1) * g)")
+            ),
+            variant(
+                "in (1 − β₁) × g",
+                Edit(UPDATE, FIRST_MOMENT, "wrong.fma(1 - BETA1, g, BETA1 * m[k])"),
+            ),
+            variant(
+                "in β₂ × v",
+                Edit(UPDATE, SECOND_MOMENT, "wrong.fma(BETA2, v[k], (1 - BETA2) * (g * g))"),
             ),
             variant(
                 "in (1 − β₂) × g²",
-                Edit(ADAM, SECOND_MOMENT, "wrong.fma(rest2, g * g, BETA2 * v[k])"),
+                Edit(UPDATE, SECOND_MOMENT, "wrong.fma(1 - BETA2, g * g, BETA2 * v[k])"),
             ),
         ),
     ),
@@ -130,15 +143,11 @@ MISTAKES = (
             *(_unit_sum(f"{n} lanes", f"bias + wrong.lanes(products, {n})") for n in (2, 4)),
             variant(
                 "deltas, index falling",
-                Edit(
-                    DENSE,
-                    "total = 0.0\n        for j in range(n_out):",
-                    "total = 0.0\n        for j in reversed(range(n_out)):",
-                ),
+                Edit(BACK, "range(n_out)", "reversed(range(n_out))"),
             ),
             variant(
                 "rows, last first",
-                Edit(REFERENCE, "for row in rows:", "for row in reversed(rows):"),
+                Edit(BATCH, "for row in rows:", "for row in reversed(rows):"),
             ),
         ),
     ),
@@ -168,8 +177,12 @@ MISTAKES = (
         "The weight from input i to output j is at j × n_in + i within its layer.",
         only(
             *(
-                Edit(DENSE, term, term.replace("j * n_in + i", "i * n_out + j"))
-                for term in (FORWARD_TERM, DELTA_TERM, GRADIENT_TERM)
+                Edit(function, term, term.replace("j * n_in + i", "i * n_out + j"))
+                for function, term in (
+                    (DENSE, FORWARD_TERM),
+                    (BACK, DELTA_TERM),
+                    (ACCUMULATE, GRADIENT_TERM),
+                )
             )
         ),
         changes_meaning=True,
@@ -179,7 +192,7 @@ MISTAKES = (
         "forward",
         "ReLU turns −0 into +0",
         "Write `if (sum < 0) sum = 0`. With max(0, sum) or `sum > 0 ? sum : 0`, −0 is lost.",
-        only(Edit(REFERENCE, "if a[k] < 0.0:", "if a[k] <= 0.0:")),
+        only(Edit(FORWARD, "if a[k] < 0.0:", "if a[k] <= 0.0:")),
     ),
     Mistake(
         "relu-on-output",
@@ -187,8 +200,8 @@ MISTAKES = (
         "the output layer has a ReLU",
         "Output units keep their sums.",
         only(
-            Edit(REFERENCE, "if layer < m.n_layers - 1:", "if True:"),
-            Edit(REFERENCE, "m.a_off[layer + 2]", "[*m.a_off, m.n_a][layer + 2]"),
+            Edit(FORWARD, "if layer < m.n_layers - 1:", "if True:"),
+            Edit(FORWARD, "m.a_off[layer + 2]", "[*m.a_off, m.n_a][layer + 2]"),
         ),
         changes_meaning=True,
     ),
@@ -197,7 +210,7 @@ MISTAKES = (
         "forward",
         "the mean squared error is divided by the rows alone",
         "Divide the total once, by rows × outputs.",
-        only(Edit(TRAINING, "total / (len(rows) * dout)", "total / len(rows)")),
+        only(Edit(MSE, "total / (len(rows) * dout)", "total / len(rows)")),
         changes_meaning=True,
     ),
     Mistake(
@@ -205,14 +218,14 @@ MISTAKES = (
         "refusals",
         "ReLU turns NaN into 0",
         "Write `if (sum < 0) sum = 0`, so that a NaN reaches the output and is refused there.",
-        only(Edit(REFERENCE, "if a[k] < 0.0:", "if not a[k] >= 0.0:")),
+        only(Edit(FORWARD, "if a[k] < 0.0:", "if not a[k] >= 0.0:")),
     ),
     Mistake(
         "relu-slope-at-zero",
         "gradients",
         "a unit whose activation is 0 keeps its delta",
         "Zero a hidden delta where the activation is ≤ 0. After a ReLU, none is < 0.",
-        only(Edit(REFERENCE, "if a[k] <= 0.0:", "if a[k] < 0.0:")),
+        only(Edit(BACKWARD, "if a[k] <= 0.0:", "if a[k] < 0.0:")),
         changes_meaning=True,
     ),
     Mistake(
@@ -233,6 +246,6 @@ MISTAKES = (
         "per-worker partial sums are added together",
         "Keep one running sum for each parameter. Workers can hand it on in row order, or each "
         "take some of the parameters over all of the rows.",
-        tuple(_partial_sums(n, extra) for n in (2, 3, 4, 8) for extra in ("0", str(n - 1))),
+        tuple(_partial_sums(n, extra) for n in (2, 3, 4, 8) for extra in (0, n - 1)),
     ),
 )

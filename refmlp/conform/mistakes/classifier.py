@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from .mistake import Edit, Mistake, only, variant
 
-ELEMENTARY, ACTIVATIONS, LOSSES = "numerics.elementary", "engine.activations", "engine.losses"
-FLOAT32, ARITHMETIC, FITTING = "engine.float32", "engine.arithmetic", "classifier.fitting"
-TOPOLOGY, STANDARDIZE = "classifier.topology", "numerics.standardize"
+NEW, FACTORS = "spec.classifier:dense_new", "spec.classifier:dropout_factors"
+SOFTMAX, BACKWARD = "spec.classifier:softmax", "spec.classifier:stage_backward"
+SPREAD, DENSE32 = "spec.classifier_data:root_mean_square", "spec.float32:dense_forward32"
+FIT, EPOCH = "spec.classifier_fit:fit", "spec.classifier_fit:fit_epoch"
 
-SIGMOID = "def sigmoid("
-PRODUCTS32 = "f32(m.w[w0 + j * n_in + i] * a[in0 + i])"
+PRODUCT32 = "f32(m.w[w0 + j * n_in + i] * a[in0 + i])"
+# Lets fit_epoch see the counts with which its fit began.
+REMEMBER_START = Edit(
+    FIT, "kept, lowest, history =", "state.start = start; kept, lowest, history ="
+)
 
 
-def _platform(*names: str) -> Edit:
-    """Rebinding a name after its definition redirects every caller."""
-    lines = "".join(f"{name} = wrong.platform_function({name!r})\n" for name in names)
-    return Edit(ELEMENTARY, SIGMOID, lines + SIGMOID)
+def _platform(name: str, first_line: str) -> Edit:
+    call = f"return wrong.platform_function({name!r})(x)"
+    return Edit(f"spec.elementary:{name}", first_line, f"{call}\n    {first_line}")
 
 
 MISTAKES = (
@@ -24,14 +27,24 @@ MISTAKES = (
         "functions",
         "exp, log or tanh comes from the platform's library",
         "Libraries differ in the last bit. Port the short functions of rules M1 to M3.",
-        only(_platform("exp", "log", "tanh")),
+        only(
+            _platform("exp", "if isnan(x):"),
+            _platform("log", "if not 0.0"),
+            _platform("tanh", "if isnan(x):"),
+        ),
     ),
     Mistake(
         "one-branch-sigmoid",
         "functions",
         "the sigmoid is 1 / (1 + exp(−x)) for negative x too",
         "For x < 0, compute e / (1 + e) with e = exp(x).",
-        only(Edit(ELEMENTARY, "(e if x < 0.0 else 1.0) / (1.0 + e)", "1.0 / (1.0 + exp(-x))")),
+        only(
+            Edit(
+                "spec.classifier:sigmoid",
+                "(e if x < 0.0 else 1.0) / r(1.0 + e)",
+                "1.0 / r(1.0 + r(exp(-x)))",
+            )
+        ),
     ),
     Mistake(
         "layer-seed",
@@ -39,12 +52,10 @@ MISTAKES = (
         "a layer's generator is not seeded with seed + its index",
         "Each dense layer has a new generator. Only dense layers count towards the index.",
         (
-            variant(
-                "one seed for all", Edit(TOPOLOGY, "Rng(topology.seed + k)", "Rng(topology.seed)")
-            ),
+            variant("one seed for all", Edit(NEW, "Rng(seed + layer)", "Rng(seed)")),
             variant(
                 "one generator for all",
-                Edit(TOPOLOGY, "Rng(topology.seed + k)", "rng if k else Rng(topology.seed)"),
+                Edit(NEW, "Rng(seed + layer)", "rng if layer else Rng(seed)"),
             ),
         ),
     ),
@@ -55,7 +66,7 @@ MISTAKES = (
         "Put each part's rows back in the order of the source.",
         only(
             Edit(
-                "classifier.data",
+                "spec.classifier_data:partition",
                 "sorted(training), sorted(held), sorted(tested)",
                 "training, held, tested",
             )
@@ -66,28 +77,34 @@ MISTAKES = (
         "standardize",
         "the scale is the sample standard deviation",
         "Divide the sum of squares by n, not n − 1.",
-        only(Edit(STANDARDIZE, "squares) / len(values)", "squares) / (len(values) - 1)")),
+        only(Edit(SPREAD, "len(values)", "len(values) - 1")),
     ),
     Mistake(
         "plain-variance",
         "standardize",
         "deviations are squared without being divided by the largest",
         "Divide each deviation by the largest before squaring, and multiply the root by it.",
-        only(Edit(STANDARDIZE, "max(abs(x) for x in values)", "1.0")),
+        only(Edit(SPREAD, "max(abs(x) for x in values)", "1.0")),
     ),
     Mistake(
         "constant-by-variance",
         "standardize",
         "a constant column is recognised by its variance",
         "Compare the values themselves. The rounded mean of equal values may differ from them.",
-        only(Edit(STANDARDIZE, "all(x == column[0] for x in column)", "False")),
+        only(
+            Edit(
+                "spec.classifier_data:center_and_scale",
+                "all(x == column[0] for x in column)",
+                "False",
+            )
+        ),
     ),
     Mistake(
         "dropout-unscaled",
         "dropout",
         "kept units are not scaled",
         "Multiply each kept unit by 1 / (1 − p) in training, and do nothing outside it.",
-        only(Edit(ACTIVATIONS, "return 1.0 / (1.0 - probability)", "return 1.0")),
+        only(Edit(FACTORS, "else kept", "else 1.0")),
     ),
     Mistake(
         "dropout-keeps-p",
@@ -97,11 +114,11 @@ MISTAKES = (
         (
             variant(
                 "kept below p",
-                Edit(ARITHMETIC, "draw < stage.probability", "draw >= stage.probability"),
+                Edit(FACTORS, "draw < stage.probability", "draw >= stage.probability"),
             ),
             variant(
                 "kept below 1 − p",
-                Edit(ARITHMETIC, "draw < stage.probability", "draw >= 1 - stage.probability"),
+                Edit(FACTORS, "draw < stage.probability", "draw >= 1 - stage.probability"),
             ),
         ),
     ),
@@ -110,21 +127,21 @@ MISTAKES = (
         "dense-forward",
         "softmax does not subtract the largest logit",
         "Subtract it before exp. Otherwise the bits differ, and large logits overflow.",
-        only(Edit(LOSSES, "top = max(logits)", "top = 0.0")),
+        only(Edit(SOFTMAX, "top = max(logits)", "top = 0.0")),
     ),
     Mistake(
         "softmax-reciprocal",
         "dense-forward",
         "softmax multiplies by a reciprocal",
         "Divide each power by the denominator.",
-        only(Edit(LOSSES, "power / denominator", "power * (1.0 / denominator)")),
+        only(Edit(SOFTMAX, "power / denominator", "power * r(1.0 / denominator)")),
     ),
     Mistake(
         "last-of-tied-classes",
         "dense-forward",
         "the last of tied classes is predicted",
         "Replace the best class only for a strictly larger logit.",
-        only(Edit(LOSSES, "max(range(len(logits))", "max(reversed(range(len(logits)))")),
+        only(Edit("spec.classifier_fit:best_class", "> logits", ">= logits")),
     ),
     Mistake(
         "float32-rounded-late",
@@ -133,14 +150,11 @@ MISTAKES = (
         "Round after every product and every addition. In C use float throughout; in JavaScript "
         "wrap each operation in Math.fround. Fused multiply-add has this effect too.",
         (
-            variant("products are not rounded", Edit(FLOAT32, PRODUCTS32, PRODUCTS32[3:])),
+            variant("products are not rounded", Edit(DENSE32, PRODUCT32, PRODUCT32[3:])),
             variant(
                 "the sum is a double",
-                Edit(
-                    FLOAT32,
-                    "total32(m.b[b0 + j], products)",
-                    "f32(wrong.total(m.b[b0 + j], products))",
-                ),
+                Edit(DENSE32, "f32(total + ", "(total + "),
+                Edit(DENSE32, "j] = total", "j] = f32(total)"),
             ),
         ),
     ),
@@ -149,14 +163,20 @@ MISTAKES = (
         "dense-gradients",
         "cross entropy is −log of the probability",
         "Compute log(denominator) − (logit − top), which stays finite when the probability is 0.",
-        only(Edit(LOSSES, "log(denominator) - (logits[label] - top)", "-log(deltas[label])")),
+        only(
+            Edit(
+                "spec.classifier:cross_entropy",
+                "r(log(denominator)) - r(logits[label] - top)",
+                "-log(deltas[label])",
+            )
+        ),
     ),
     Mistake(
         "mse-skips-softmax",
         "dense-gradients",
         "the squared error's deltas skip the derivative of softmax",
         "Each logit moves every probability: its delta is p × (slope − the mean slope).",
-        only(Edit(LOSSES, "[p * (slope - mean_slope) for", "[slope for")),
+        only(Edit("spec.classifier:softmax_mse", "r(p * r(slope - mean))", "slope")),
         changes_meaning=True,
     ),
     Mistake(
@@ -165,8 +185,8 @@ MISTAKES = (
         "an activation is applied again inside its derivative",
         "Use the stage's output a: 1 − a² for tanh, and a × (1 − a) for the sigmoid.",
         only(
-            Edit(ACTIVATIONS, "(1.0 - (a * a))", "(1.0 - (tanh(a) * tanh(a)))"),
-            Edit(ACTIVATIONS, "(a * (1.0 - a))", "(sigmoid(a) * (1.0 - sigmoid(a)))"),
+            Edit(BACKWARD, "r(a * a)", "r(r(tanh(a)) * r(tanh(a)))"),
+            Edit(BACKWARD, "a * r(1.0 - a)", "sigmoid(a, r) * r(1.0 - sigmoid(a, r))"),
         ),
         changes_meaning=True,
     ),
@@ -175,18 +195,14 @@ MISTAKES = (
         "dense-gradients",
         "deltas ignore dropout",
         "Multiply each delta by the factor that its unit had in the forward pass.",
-        only(
-            Edit(
-                ARITHMETIC, "(factors, values), factors", "(factors, values), [1.0] * len(factors)"
-            )
-        ),
+        only(Edit(BACKWARD, "r(d * factor)", "d")),
     ),
     Mistake(
         "dropout-by-position",
         "dense-gradients",
         "a mask depends on the row's position instead of its ID",
         "Key each mask by the row's ID in its source.",
-        only(Edit(ARITHMETIC, "design.row_ids[row]", "row")),
+        only(Edit("spec.classifier:Loops.forward", "self.row_ids[row]", "row")),
     ),
     Mistake(
         "float32-constants",
@@ -194,7 +210,11 @@ MISTAKES = (
         "1 − β is subtracted before rounding to Float32",
         "Round β first, as in C's 1.0f - 0.999f, which is 0.00099998713 and not 0.001.",
         only(
-            Edit(FLOAT32, "f32(1.0 - BETA1), f32(1.0 - BETA2)", "f32(1.0 - 0.9), f32(1.0 - 0.999)")
+            Edit(
+                "spec.float32:adam_update32",
+                "f32(1.0 - beta1), f32(1.0 - beta2)",
+                "f32(1.0 - 0.9), f32(1.0 - 0.999)",
+            )
         ),
     ),
     Mistake(
@@ -205,11 +225,12 @@ MISTAKES = (
         (
             variant(
                 "the same seed every epoch",
-                Edit(FITTING, "Rng(schedule.seed + completed_epochs)", "Rng(schedule.seed)"),
+                Edit(EPOCH, "seed + state.epochs", "seed"),
             ),
             variant(
                 "counted within the fit",
-                Edit(FITTING, "schedule, state.epochs)", "schedule, state.epochs - start.epochs)"),
+                REMEMBER_START,
+                Edit(EPOCH, "+ state.epochs", "+ state.epochs - state.start.epochs"),
             ),
         ),
     ),
@@ -218,20 +239,23 @@ MISTAKES = (
         "dense-training",
         "the update that keys dropout restarts in a later fit",
         "Count updates across warm starts, apart from Adam's t.",
-        only(Edit(FITTING, "sums, state.updates)", "sums, state.updates - start.updates)")),
+        only(
+            REMEMBER_START,
+            Edit(EPOCH, "sums, state.updates", "sums, state.updates - state.start.updates"),
+        ),
     ),
     Mistake(
         "optimizer-not-reset",
         "dense-training",
         "Adam's state survives a change of optimiser",
         "Zero the moments and t when the optimiser differs from the last fit's.",
-        only(Edit(FITTING, "if optimizer != start.optimizer:", "if False:")),
+        only(Edit(FIT, "if optimizer != state.optimizer:", "if False:")),
     ),
     Mistake(
         "selected-latest",
         "dense-training",
         "the latest of equally good epochs is selected",
         "Replace the selected epoch only for a strictly lower validation loss.",
-        only(Edit(FITTING, "held.loss < lowest", "held.loss <= lowest")),
+        only(Edit(FIT, "held.loss < lowest", "held.loss <= lowest")),
     ),
 )

@@ -7,11 +7,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Edit:
-    """In `new`, the name `wrong` is the module of that name in this package."""
-
-    module: str
-    old: str
-    new: str
+    function: str  # as in "spec.mlp:forward", or "spec.rng:Rng.below"
+    old: str  # It must stand in that function exactly once.
+    new: str  # Here the name `wrong` is the module of that name in this package.
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,15 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 
-from ...checks import all_finite
-from ...numerics.bits import INT64_MAX, from_hex, wrap_int64
-from ...numerics.powers import SETTLED, power
-from ...numerics.rounding import f32
-from ...numerics.standardize import total
+from ...floats import from_hex
+from ...spec.bits import INT64_MAX, all_finite, wrap_int64
+from ...spec.classifier import add_up
+from ...spec.float32 import f32
+from ...spec.powers import SETTLED, power
+
+
+def total(start: float, terms: Sequence[float]) -> float:
+    return add_up(terms, float, start)
 
 
 def fma(x: float, y: float, z: float) -> float:
@@ -109,11 +113,3 @@ def recorded_pow(runtime: str, beta: float, t: int) -> float:
 def _recorded() -> dict[str, dict[str, dict[str, str]]]:
     """By runtime, β and t: each power that changes 1 − βᵗ. See scripts/record_pow.py."""
     return dict(json.loads(pkgutil.get_data(__package__, "recorded_pow.json") or b""))
-
-
-class Batch(list[int]):
-    """Rows that remember how many a full batch would have."""
-
-    def __init__(self, rows: Sequence[int], nominal: int) -> None:
-        super().__init__(rows)
-        self.nominal = nominal

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...checks import show
 from ...documents import Field
 from ...errors import DivergenceError, FormatError
-from ...numerics.rounding import check_float_environment
+from ...floats import check_float_environment
 from ..cases import Json
 from ..protocol import Unsupported
 from . import basics, classifier, regressor

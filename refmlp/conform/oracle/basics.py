@@ -6,8 +6,9 @@ from array import array
 from math import sqrt
 
 from ...documents import Field
-from ...numerics.bits import hex_list, signed_patterns, wrap_int64
-from ...numerics.rng import Rng
+from ...floats import hex_list
+from ...spec.bits import signed_patterns, wrap_int64
+from ...spec.rng import Rng
 from ..cases import Json
 from .fields import MAX_COUNT, Operation
 

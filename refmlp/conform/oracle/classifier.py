@@ -2,145 +2,160 @@
 
 from __future__ import annotations
 
-from array import array
-from collections.abc import Sequence
 from itertools import chain
 
-from ... import checks
-from ...classifier import fitting
-from ...classifier.checkpoint import read_schedule, read_topology
-from ...classifier.data import stratify
-from ...classifier.fitting import Observation, Rows, State
-from ...classifier.scaling import fit_scaling
-from ...classifier.topology import initial_network, sequential
 from ...documents import Field
-from ...engine.arithmetic import PRECISIONS, Arithmetic, dropout_factors
 from ...engine.choice import local_engine
-from ...engine.design import Design, Stage
-from ...engine.losses import best_class
-from ...engine.network import Sums, zero_sums
-from ...engine.seam import Job, Row
-from ...numerics import elementary
-from ...numerics.bits import hex_list, to_hex
-from ...regressor.api import check_trainable
+from ...engine.layout import zero_sums
+from ...engine.seam import Job
+from ...floats import hex_list, to_hex
+from ...spec import classifier as spec
+from ...spec import classifier_data, classifier_fit, elementary
+from ...spec.bits import Buffer
+from ...spec.classifier import ROUNDING, Design, Stage
+from ...spec.classifier_fit import Observation, Schedule, State
+from ...spec.errors import require
+from ...spec.mlp import Floats, Mlp
+from ...spec.shapes import check_data
 from ..cases import Json
-from .fields import MAX_COUNT, Operation, adam_state, buffers, read_network
+from .fields import MAX_COUNT, Operation, adam_state, buffers, read_network, read_sums
 
 FUNCTIONS = ("round", "exp", "log", "tanh", "sigmoid")
+KINDS = ("dense", "dropout", *spec.ACTIVATIONS)
 
 
-def _precision(given: Field) -> tuple[str, Arithmetic]:
-    name = given["precision"].choice(PRECISIONS)
-    return name, PRECISIONS[name]
+def _precision(given: Field) -> str:
+    return given["precision"].choice(ROUNDING)
 
 
-def _rows(given: Field, width: int) -> Sequence[Row]:
-    n = given["n"].integer(1)
-    X = checks.matrix("X", given["X"].buffer(), n, width)
-    return [X[row * width : (row + 1) * width] for row in range(n)]
+def _design(given: Field, m: Mlp) -> Design:
+    stages = [
+        Stage(
+            item["kind"].choice(KINDS),
+            item["probability"].bits() if "probability" in item else 0.0,
+            k,
+        )
+        for k, item in enumerate(given["stages"].items())
+    ]
+    spec.check_size(m.sizes, len(stages))
+    by_layer = spec.stages_by_layer(stages)
+    if len(by_layer) != m.n_layers:
+        raise given["stages"].error(f"must have {m.n_layers} dense stages")
+    if "objective" not in given:
+        return Design(by_layer, _precision(given))
+    objective = given["objective"].choice(spec.OBJECTIVES)
+    return Design(by_layer, _precision(given), objective, given["dropout_seed"].int64())
 
 
-def _labels(given: Field, classes: int) -> list[int]:
-    return [item.integer(0, classes - 1) for item in given["labels"].items(given["n"].integer())]
+def _scaling(given: Field, d: int, standardize: bool) -> tuple[Floats, Floats]:
+    X, r = given["X"].buffer(), ROUNDING[_precision(given)]
+    check_data("X", X, given["n"].integer(1), d)
+    if not standardize:
+        return [0.0] * d, [1.0] * d
+    center, scale = zip(*(classifier_data.center_and_scale(X[c::d], r) for c in range(d)))
+    return center, scale
 
 
-def _training_design(given: Field) -> Design:
-    precision, arithmetic = _precision(given)
-    return Design(
-        read_topology(given).stages_by_layer(),
-        precision,
-        given["objective"].choice(arithmetic.losses),
-        given["dropout_seed"].int64(),
-        [item.integer(0) for item in given["row_ids"].items(given["n"].integer())],
-    )
+def _inputs(rows: Field, scaling: tuple[Floats, Floats], precision: str) -> Buffer:
+    n = rows["n"].integer(1)
+    return classifier_data.standardize(rows["X"].buffer(), n, *scaling, ROUNDING[precision])
+
+
+def _labels(rows: Field, m: Mlp) -> list[int]:
+    return [item.integer(0, m.sizes[-1] - 1) for item in rows["labels"].items(rows["n"].integer())]
+
+
+def _row_ids(given: Field) -> list[int]:
+    return [item.integer(0) for item in given["row_ids"].items(given["n"].integer())]
 
 
 def _function(given: Field, _: str) -> Json:
-    arithmetic, name = _precision(given)[1], given["name"].choice(FUNCTIONS)
-    xs = [arithmetic.rounded(x) for x in given["x"].buffer()]
-    if name in ("exp", "log"):
-        xs = [arithmetic.rounded(getattr(elementary, name)(x)) for x in xs]
+    r, name = ROUNDING[_precision(given)], given["name"].choice(FUNCTIONS)
+    xs = [r(x) for x in given["x"].buffer()]
+    if name == "sigmoid":
+        xs = [spec.sigmoid(x, r) for x in xs]
     elif name != "round":
-        xs = arithmetic.forward[name](xs)
+        xs = [r(getattr(elementary, name)(x)) for x in xs]
     return {"floats": hex_list(xs)}
 
 
 def _dense_new(given: Field, _: str) -> Json:
-    names, topology = given["initializations"].texts(), sequential(given["seed"].int64())
+    names = [item.choice(spec.INITIALIZATIONS) for item in given["initializations"].items()]
     sizes = [item.integer() for item in given["sizes"].items(len(names) + 1)]
-    for name, n_in, n_out in zip(names, sizes, sizes[1:]):
-        topology = topology.dense(n_in, n_out, name)
-    return buffers(initial_network(topology, _precision(given)[0]))
+    return buffers(spec.dense_new(sizes, names, given["seed"].int64(), ROUNDING[_precision(given)]))
 
 
 def _partition(given: Field, _: str) -> Json:
     shares = given["validation_share"].bits(), given["test_share"].bits()
-    parts = stratify(given["labels"].integers(0), *shares, given["seed"].int64())
+    parts = classifier_data.partition(given["labels"].integers(0), *shares, given["seed"].int64())
     return dict(zip(("train_rows", "validation_rows", "test_rows"), parts))
 
 
 def _standardize(given: Field, _: str) -> Json:
-    rows = _rows(given, given["d"].integer(1))
-    scaling = fit_scaling(rows, True, _precision(given)[0])
-    scaled = hex_list(scaling.apply("X", rows))
-    return {"center": hex_list(scaling.center), "scale": hex_list(scaling.scale), "scaled": scaled}
+    center, scale = scaling = _scaling(given, given["d"].integer(1), True)
+    scaled = _inputs(given, scaling, _precision(given))
+    return {"center": hex_list(center), "scale": hex_list(scale), "scaled": hex_list(scaled)}
 
 
 def _dropout(given: Field, _: str) -> Json:
-    precision, arithmetic = _precision(given)
-    design = Design((), precision, dropout_seed=given["dropout_seed"].int64())
-    probability = given["probability"].bits()
-    checks.share("probability", arithmetic.rounded(probability))
-    stage = Stage("dropout", probability, given["position"].integer(0))
-    row_id, update = given["row_id"].integer(0), given["update"].integer(1)
+    design = Design((), _precision(given), dropout_seed=given["dropout_seed"].int64())
+    stage = Stage("dropout", given["probability"].bits(), given["position"].integer(0))
+    require(0.0 <= ROUNDING[design.precision](stage.probability) < 1.0, "not a probability")
+    update, row_id = given["update"].integer(1), given["row_id"].integer(0)
     width = given["width"].integer(1, MAX_COUNT)
-    return {"floats": hex_list(dropout_factors(design, stage, row_id, update, width))}
+    return {"floats": hex_list(spec.dropout_factors(design, stage, update, row_id, width))}
 
 
 def _dense_predict(given: Field, engine: str) -> Json:
-    (precision, arithmetic), m = _precision(given), read_network(given)
-    rows = _rows(given, m.sizes[0])
-    X = fit_scaling(rows, False, precision).apply("X", rows)
-    design = Design(read_topology(given).stages_by_layer(), precision)
-    opened = local_engine(engine, Job(X, X[:0], design))
-    logits = list(fitting.finite_logits(opened, m, range(len(rows))))
+    design = _design(given, m := read_network(given))
+    X = _inputs(given, _scaling(given, m.sizes[0], False), design.precision)
+    logits = list(local_engine(engine, Job(X, (), design)).outputs(m, range(given["n"].integer())))
+    classes = [classifier_fit.best_class(row) for row in logits]
+    probabilities = (spec.softmax(row, ROUNDING[design.precision])[0] for row in logits)
     return {
         "logits": hex_list(chain.from_iterable(logits)),
-        "probabilities": hex_list(chain.from_iterable(map(arithmetic.softmax, logits))),
-        "classes": [best_class(row) for row in logits],
+        "probabilities": hex_list(chain.from_iterable(probabilities)),
+        "classes": classes,
     }
 
 
 def _dense_gradients(given: Field, engine: str) -> Json:
-    m, design = read_network(given), _training_design(given)
-    rows, sums = _rows(given, m.sizes[0]), zero_sums(m)
-    X = fit_scaling(rows, False, design.precision).apply("X", rows)
-    job = Job(X, array("d", _labels(given, m.sizes[-1])), design)
-    local_engine(engine, job).add_batch(m, range(len(rows)), sums, given["update"].integer(1))
+    design = _design(given, m := read_network(given))
+    X, sums = _inputs(given, _scaling(given, m.sizes[0], False), design.precision), zero_sums(m)
+    job = Job(X, _labels(given, m), design, _row_ids(given))
+    local_engine(engine, job).add_batch(m, range(len(job.Y)), sums, given["update"].integer(1))
     return {"loss": to_hex(sums.loss), "gw": hex_list(sums.w), "gb": hex_list(sums.b)}
 
 
 def _dense_update(given: Field, _: str) -> Json:
-    arithmetic, m = _precision(given)[1], read_network(given)
-    check_trainable(m)
-    sums = Sums(given["gw"].finite_buffer(m.n_w), given["gb"].finite_buffer(m.n_b), 0.0)
-    step = arithmetic.optimizers[given["optimizer"].choice(arithmetic.optimizers)]
-    step(m, sums, given["batch"].integer(1), arithmetic.rounded(given["rate"].finite()))
+    m, precision = read_network(given), _precision(given)
+    optimizer, rate = given["optimizer"].choice(spec.OPTIMIZERS), given["rate"].finite()
+    batch, sums = given["batch"].integer(1), read_sums(given, m)
+    spec.step(m, sums, batch, optimizer, ROUNDING[precision](rate), precision)
     return {**adam_state(m), **buffers(m)}
 
 
-def _dense_fit(given: Field, engine: str) -> Json:
-    m, design = read_network(given), _training_design(given)
-    training, labels = _rows(given, m.sizes[0]), _labels(given, m.sizes[-1])
-    scaling = fit_scaling(training, given["standardize"].of(bool), design.precision)
-    X = scaling.apply("X", training)
-    if "validation" in given:
-        X += scaling.apply("X", _rows(given["validation"], m.sizes[0]))
-        labels += _labels(given["validation"], m.sizes[-1])
-    rows = Rows(
-        local_engine(engine, Job(X, array("d", labels), design)), design, labels, len(training)
+def _schedule(request: Field) -> Schedule:
+    batch = request["batch"].integer() if "batch" in request else None
+    epochs, rate, seed = (
+        request["epochs"].integer(),
+        request["rate"].bits(),
+        request["seed"].int64(),
     )
+    return Schedule(epochs, batch, rate, seed, request["select_best"].of(bool))
 
+
+def _dense_fit(given: Field, engine: str) -> Json:
+    design = _design(given, m := read_network(given))
+    scaling = _scaling(given, m.sizes[0], given["standardize"].of(bool))
+    X, labels, ids = _inputs(given, scaling, design.precision), _labels(given, m), _row_ids(given)
+    if "validation" in given:
+        X += _inputs(given["validation"], scaling, design.precision)
+        labels += _labels(given["validation"], m)
+    data, opened = (
+        spec.Loops(design, X, labels, ids),
+        local_engine(engine, Job(X, labels, design, ids)),
+    )
     state, every = State(m, "sgd"), given["every"].integer(1)
     epochs: list[Json] = []
     fits: list[Json] = []
@@ -152,8 +167,8 @@ def _dense_fit(given: Field, engine: str) -> Json:
             epochs.append({"epoch": seen.epoch, **buffers(now.network), **losses})
 
     for request in given["fits"].items():
-        optimizer = request["optimizer"].choice(PRECISIONS[design.precision].optimizers)
-        outcome = fitting.fit(state, rows, optimizer, read_schedule(request), record)
+        optimizer, schedule = request["optimizer"].choice(spec.OPTIMIZERS), _schedule(request)
+        outcome = classifier_fit.fit(state, data, len(ids), optimizer, schedule, record, opened)
         state = outcome.state
         fits.append(
             {
@@ -165,7 +180,7 @@ def _dense_fit(given: Field, engine: str) -> Json:
                 "training_accuracy": to_hex(outcome.training_accuracy),
             }
         )
-    scaler = {"center": hex_list(scaling.center), "scale": hex_list(scaling.scale)}
+    scaler = {"center": hex_list(scaling[0]), "scale": hex_list(scaling[1])}
     final = {**buffers(state.network), **adam_state(state.network)}
     return {**scaler, "trace": epochs, "results": fits, **final}
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict
 
 from ...documents import Field
-from ...engine.network import Mlp, checked_sizes, network, parameter_counts
-from ...numerics.bits import hex_list, to_hex
-from ...regressor.config import MlpCfg
+from ...floats import hex_list, to_hex
+from ...spec.mlp import Mlp, MlpCfg, Sums, network
+from ...spec.shapes import parameter_counts
 from ..cases import Json
 
 # An operation takes its input and the name of an engine.
@@ -20,7 +20,7 @@ MOMENTS = ("mw", "vw", "mb", "vb")
 
 def read_network(given: Field) -> Mlp:
     """From `sizes`, `w`, `b` and, if it is there, the optimiser's state in `adam`."""
-    sizes = checked_sizes(given["sizes"].integers())
+    sizes = given["sizes"].integers()
     n_w, n_b = parameter_counts(sizes)
     m = network(sizes, given["w"].buffer(n_w), given["b"].buffer(n_b))
     if "adam" in given:
@@ -28,6 +28,10 @@ def read_network(given: Field) -> Mlp:
             setattr(m, name, given["adam"][name].buffer(n_w if name.endswith("w") else n_b))
         m.t = given["adam"]["t"].integer(0)
     return m
+
+
+def read_sums(given: Field, m: Mlp) -> Sums:
+    return Sums(given["gw"].finite_buffer(m.n_w), given["gb"].finite_buffer(m.n_b), 0.0)
 
 
 def buffers(m: Mlp, names: Iterable[str] = ("w", "b")) -> Json:

@@ -1,56 +1,58 @@
-"""Operations on the regressor. Each is a thin call into the library."""
+"""Operations on the regressor. Each is a thin call into spec/mlp.py."""
 
 from __future__ import annotations
 
 from itertools import chain
 
-from ... import checks
 from ...documents import Field
 from ...engine.choice import local_engine
-from ...engine.network import Mlp, Sums, checked_sizes, zero_sums
-from ...engine.optimizers import adam_step, step_size
+from ...engine.layout import zero_sums
 from ...engine.seam import Job
-from ...errors import NotFiniteError
-from ...numerics.bits import hex_list, to_hex
-from ...regressor import api, files
-from ...regressor.config import BEST_RULES, MlpCfg, checked_cfg
-from ...regressor.initial import mlp_new
-from ...regressor.scaler import MinMax, minmax_apply, minmax_fit
-from ...regressor.stopping import StopRule, validation_size
-from ...regressor.training import Epoch, MlpTrain, batches, take_step, train
+from ...floats import hex_list, to_hex
+from ...spec import mlp as spec
+from ...spec.bits import all_finite
+from ...spec.errors import require
+from ...spec.mlp import Floats, MinMax, Mlp, MlpCfg, MlpTrain
+from ...spec.shapes import check_data, parameter_counts
 from ..cases import Json
-from .fields import MAX_COUNT, Operation, adam_state, buffers, read_cfg, read_network
+from .fields import MAX_COUNT, Operation, adam_state, buffers, read_cfg, read_network, read_sums
+
+
+def _rows(given: Field, sizes: list[int]) -> tuple[Floats, int, int, Floats, int]:
+    """The arguments X, n, d, Y and dout."""
+    return given["X"].buffer(), given["n"].integer(), sizes[0], given["Y"].buffer(), sizes[-1]
+
+
+def _job(given: Field, m: Mlp) -> tuple[Job, int]:
+    X, n, _, Y, _ = rows = _rows(given, m.sizes)
+    spec.check_rows(m, *rows)
+    require(n >= 1 and spec.is_finite(m), "no rows, or a parameter that is not finite")
+    return Job(X, Y), n
 
 
 def _new(given: Field, _: str) -> Json:
-    return buffers(mlp_new(given["sizes"].integers(), given["seed"].int64()))
+    return buffers(spec.mlp_new(given["sizes"].integers(), given["seed"].int64()))
 
 
 def _minmax(given: Field, _: str) -> Json:
-    scaler = minmax_fit(given["X"].buffer(), given["n"].integer(), given["d"].integer())
+    scaler = spec.minmax_fit(given["X"].buffer(), given["n"].integer(), given["d"].integer())
     scaled = given["X_new"].buffer()
-    minmax_apply(scaler, scaled, given["n_new"].integer())
+    spec.minmax_apply(scaler, scaled, given["n_new"].integer())
     return {"lo": hex_list(scaler.lo), "hi": hex_list(scaler.hi), "scaled": hex_list(scaled)}
 
 
 def _predict(given: Field, engine: str) -> Json:
-    m, n = read_network(given), checks.integer("n", given["n"].integer(), 0)
-    X = checks.matrix("X", given["X"].buffer(), n, m.sizes[0])
-    outputs = list(chain.from_iterable(local_engine(engine, Job(X, X[:0])).outputs(m, range(n))))
-    if not checks.all_finite(outputs):
-        raise NotFiniteError("a prediction is not finite")
+    m, X, n = read_network(given), given["X"].buffer(), given["n"].integer()
+    check_data("X", X, n, m.sizes[0])
+    outputs = list(chain.from_iterable(local_engine(engine, Job(X)).outputs(m, range(n))))
+    require(all_finite(outputs), "a prediction is not finite")
     return {"outputs": hex_list(outputs)}
 
 
 def _mse(given: Field, engine: str) -> Json:
-    m, X, Y = read_network(given), given["X"].buffer(), given["Y"].buffer()
-    return {"mse": to_hex(api.mlp_mse(m, X, given["n"].integer(), m.sizes[0], Y, engine=engine))}
-
-
-def _job(given: Field, m: Mlp) -> tuple[Job, int]:
-    api.check_trainable(m)
-    X, Y, n = given["X"].buffer(), given["Y"].buffer(), checks.integer("n", given["n"].integer(), 1)
-    return api.checked_job(m.sizes, X, n, m.sizes[0], Y, m.sizes[-1]), n
+    m = read_network(given)
+    X, n, d, Y, _ = _rows(given, m.sizes)
+    return {"mse": to_hex(spec.mlp_mse(m, X, n, d, Y, local_engine(engine, Job(X, Y))))}
 
 
 def _gradients(given: Field, engine: str) -> Json:
@@ -61,14 +63,13 @@ def _gradients(given: Field, engine: str) -> Json:
 
 
 def _step_size(given: Field, _: str) -> Json:
-    return {"floats": hex_list(step_size(given["lr"].finite(), t) for t in given["t"].integers(1))}
+    lr = given["lr"].finite()
+    return {"floats": hex_list(spec.step_size(lr, t) for t in given["t"].integers(1))}
 
 
 def _adam(given: Field, _: str) -> Json:
-    m = read_network(given)
-    api.check_trainable(m)
-    sums = Sums(given["gw"].finite_buffer(m.n_w), given["gb"].finite_buffer(m.n_b), 0.0)
-    adam_step(m, sums, given["batch"].integer(1), given["lr"].finite(), given["alpha"].finite())
+    m, lr, alpha = read_network(given), given["lr"].finite(), given["alpha"].finite()
+    spec.adam_step(m, read_sums(given, m), given["batch"].integer(1), lr, alpha)
     return {**adam_state(m), **buffers(m)}
 
 
@@ -79,31 +80,31 @@ def _steps(given: Field, engine: str) -> Json:
     opened = local_engine(engine, job)
     steps: list[Json] = []
     for order in given["orders"].items():
-        total = 0.0
-        for rows in batches(order.integers(0, n - 1), cfg.batch):
-            total = take_step(m, opened, rows, total, cfg)
+        for total in spec.train_epoch(m, order.integers(0, n - 1), cfg, opened):
             steps.append({"step": len(steps) + 1, "squared_error": to_hex(total), **buffers(m)})
     return {"steps": steps}
 
 
 def _split(given: Field, _: str) -> Json:
-    val_frac = checks.share("val_frac", given["val_frac"].bits())
-    return {"n_val": validation_size(given["n"].integer(1, MAX_COUNT), val_frac)}
+    val_frac = given["val_frac"].bits()
+    spec.check_cfg(MlpCfg(val_frac=val_frac))
+    return {"n_val": spec.validation_size(given["n"].integer(1), val_frac)}
 
 
 def _stop(given: Field, _: str) -> Json:
-    patience, best_rule = given["n_no_change"].integer(1), given["best_rule"].choice(BEST_RULES)
-    rule, epoch = StopRule(given["tol"].finite(), patience, best_rule), 0
+    patience, best_rule = (
+        given["n_no_change"].integer(1),
+        given["best_rule"].choice(spec.BEST_RULES),
+    )
+    rule = spec.StopRule(
+        MlpCfg(tol=given["tol"].finite(), n_no_change=patience, best_rule=best_rule)
+    )
+    epoch, tripped = 0, False
     for epoch, criterion in enumerate(given["criteria"].finite_buffer(), 1):
-        rule.observe(epoch, criterion)
-        if rule.tripped:
+        if tripped := rule.trips(epoch, criterion):
             break
-    return {
-        "n_iter": epoch,
-        "stopped_early": rule.tripped,
-        "best_epoch": rule.best_epoch,
-        "best_val": to_hex(rule.best_val),
-    }
+    best = {"best_epoch": rule.best_epoch, "best_val": to_hex(rule.best_val)}
+    return {"n_iter": epoch, "stopped_early": tripped, **best}
 
 
 def _report(report: MlpTrain) -> Json:
@@ -116,45 +117,47 @@ def _report(report: MlpTrain) -> Json:
 
 
 def _train(given: Field, engine: str) -> Json:
-    m, every = read_network(given), given["every"].integer(1)
-    job, _ = _job(given, m)
-    epochs = []
+    m, every, epochs = read_network(given), given["every"].integer(1), []
+    X, _, _, Y, _ = rows = _rows(given, m.sizes)
 
-    def record(epoch: Epoch) -> None:
-        if epoch.number % every == 0:
-            loss, criterion = to_hex(epoch.loss), to_hex(epoch.criterion)
-            epochs.append(
-                {"epoch": epoch.number, **buffers(m), "loss": loss, "criterion": criterion}
-            )
+    def record(epoch: int, loss: float, criterion: float, _: int) -> None:
+        if epoch % every == 0:
+            measures = {"loss": to_hex(loss), "criterion": to_hex(criterion)}
+            epochs.append({"epoch": epoch, **buffers(m), **measures})
 
-    run = train(m, local_engine(engine, job), job.Y, checked_cfg(read_cfg(given["cfg"])), record)
-    return {"epochs": epochs, **_report(run.report), **buffers(m), **adam_state(m)}
+    report = spec.mlp_train(
+        m, *rows, read_cfg(given["cfg"]), record, local_engine(engine, Job(X, Y))
+    )
+    return {"epochs": epochs, **_report(report), **buffers(m), **adam_state(m)}
 
 
 def _fit(given: Field, engine: str) -> Json:
-    sizes = checked_sizes(given["sizes"].integers())
-    rows = given["X"].buffer(), given["n"].integer(), sizes[0], given["Y"].buffer(), sizes[-1]
-    restarts = given["restarts"].integer(high=1000)
-    fit = api.mlp_fit(sizes, *rows, read_cfg(given["cfg"]), restarts, engine=engine)
+    sizes, cfg = given["sizes"].integers(), read_cfg(given["cfg"])
+    parameter_counts(sizes)  # It refuses sizes that have no first and last width.
+    X, _, _, Y, _ = rows = _rows(given, sizes)
+    opened, restarts = local_engine(engine, Job(X, Y)), given["restarts"].integer(high=MAX_COUNT)
+    fit = spec.mlp_fit(
+        sizes, *rows, cfg, restarts, lambda run, rs: (run(r, None, opened) for r in rs)
+    )
     return {**_report(fit.report), **buffers(fit.model)}
 
 
 def _save(given: Field, _: str) -> Json:
-    return {"text": files.mlp_save(read_network(given))}
+    return {"text": spec.mlp_save(read_network(given))}
 
 
 def _load(given: Field, _: str) -> Json:
-    m = files.mlp_load(given["text"].text())
+    m = spec.mlp_load(given["text"].text())
     return {"refused": True} if m is None else {"sizes": m.sizes, **buffers(m)}
 
 
 def _minmax_save(given: Field, _: str) -> Json:
     lo = given["lo"].buffer()
-    return {"text": files.minmax_save(MinMax(len(lo), lo, given["hi"].buffer(len(lo))))}
+    return {"text": spec.minmax_save(MinMax(len(lo), lo, given["hi"].buffer(len(lo))))}
 
 
 def _minmax_load(given: Field, _: str) -> Json:
-    mm = files.minmax_load(given["text"].text())
+    mm = spec.minmax_load(given["text"].text())
     return {"refused": True} if mm is None else {"lo": hex_list(mm.lo), "hi": hex_list(mm.hi)}
 
 

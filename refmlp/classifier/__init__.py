@@ -1,1 +1,0 @@
-"""Aner's Dense classifier. Its public names are in refmlp.nn, refmlp.ml and refmlp.dataset."""

@@ -1,0 +1,1 @@
+"""A Model as source code that predicts without refmlp."""

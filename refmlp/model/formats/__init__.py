@@ -1,0 +1,1 @@
+"""The files that hold a Model. docs/formats.md describes them."""

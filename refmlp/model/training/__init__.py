@@ -1,0 +1,1 @@
+"""From a table to a trained Model, for each task."""

@@ -1,1 +1,0 @@
-"""Bit patterns, the generator, and the few functions that platforms disagree on."""

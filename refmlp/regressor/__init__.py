@@ -1,1 +1,0 @@
-"""NURL's mlp: a ReLU network with a linear output, trained by Adam on squared error."""
