@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from .checks import show, show_all
 from .errors import FormatError
-from .floats import from_hex
+from .floats import from_hex, from_hex_list
 from .spec.bits import INT64_MAX, INT64_MIN, Buffer, all_finite
 
 T = TypeVar("T")
@@ -71,6 +71,8 @@ class Field:
         return self.of(int)
 
     def integers(self, low: int = INT64_MIN, high: int = INT64_MAX) -> list[int]:
+        if all(type(value) is int and low <= value <= high for value in self.of(list)):
+            return list(self.value)
         return [item.integer(low, high) for item in self.items()]
 
     def int64(self) -> int:
@@ -86,8 +88,11 @@ class Field:
         return from_hex(self.value)
 
     def buffer(self, count: int | None = None) -> Buffer:
-        floats = (Field(v, f"{self.path}[{k}]").bits() for k, v in enumerate(self._list(count)))
-        return array("d", floats)
+        values = self._list(count)
+        sized = all(type(value) is str and len(value) == 16 for value in values)
+        if sized and not re.search("[^0-9a-f]", "".join(values)):
+            return from_hex_list(values)
+        return array("d", (item.bits() for item in self.items()))  # The slow way names the place.
 
     def finite(self) -> float:
         if not all_finite([self.bits()]):

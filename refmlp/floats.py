@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from math import isfinite
 
 from .errors import FloatEnvironmentError
-from .spec.bits import INT64_MIN, Buffer, signed_patterns
+from .spec.bits import Buffer
 
 
 def buffer_of(values: Sequence[float]) -> Buffer:
@@ -27,17 +27,24 @@ def from_hex(digits: str) -> float:
 
 
 def hex_list(values: Iterable[float]) -> list[str]:
-    return [to_hex(x) for x in values]
+    listed = tuple(values)
+    return struct.pack(f">{len(listed)}d", *listed).hex(" ", 8).split()
 
 
-def ulps_apart(x: float, y: float) -> int | None:
-    """How many steps between neighbouring doubles lead from x to y. Both zeros are one place.
+def from_hex_list(patterns: Sequence[str]) -> Buffer:
+    return buffer_of(struct.unpack(f">{len(patterns)}d", bytes.fromhex("".join(patterns))))
 
-    None unless both are finite.
+
+def ulps_apart(x: float, y: float, single: bool = False) -> int | None:
+    """How many steps between neighbouring doubles, or binary32 numbers, lead from x to y.
+
+    Both zeros are one place. None unless both are finite.
     """
-    if not (isfinite(x) and isfinite(y)):
+    pair = array("f" if single else "d", [x, y])
+    if not all(map(isfinite, pair)):
         return None
-    a, b = (p if p >= 0 else INT64_MIN - p for p in signed_patterns([x, y]))
+    lowest = -(1 << (8 * pair.itemsize - 1))
+    a, b = (p if p >= 0 else lowest - p for p in array("i" if single else "q", pair.tobytes()))
     return abs(a - b)
 
 

@@ -9,21 +9,22 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from .. import checks
-from ..conform.cases import PROFILES, Case, cases_text, kit_folder, read_cases, select, vectors
-from ..conform.check import tolerance_of
-from ..conform.compare import TOLERANCES
+from ..conform.cases import PROFILES, cases_lines, read_cases, select
+from ..conform.check import BUDGET, Run, named
 from ..conform.exports import json_report, junit_report
-from ..conform.generate.fuzz import MAX_CASES, Draw, fresh_draws, shrink
+from ..conform.generate.fuzz import MAX_CASES, fresh_cases
+from ..conform.kit import kit_folder, vectors
 from ..conform.process import ProcessBackend
-from ..conform.report import Report, failure_lines, make_report
-from ..conform.runner import Result, check_known_failures, run_case, run_cases
-from ..files import write_text
-from ..floats import check_float_environment
+from ..conform.report import Report
+from ..conform.seeded import AnyCase, in_full
+from ..conform.sizes import MEASURES, checked_limits
+from ..conform.standard import TOLERANCES, Standard
+from ..files import atomic_file, write_text
 from . import options
+from .terminal import StatusLine
 
 TIMEOUT = 20.0
 
@@ -37,16 +38,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_names(parser, "--group", "only the cases in any of these groups", "GROUP")
     options.add_names(parser, "--without", "no case in any of these groups", "GROUP")
     options.add_names(parser, "--case", "only the cases with these names", "NAME")
+    options.add_names(parser, "--after", "send these cases first, in this order", "NAME")
+    options.add_names(parser, "--limit", f"send nothing larger: {', '.join(MEASURES)}", "NAME=N")
     add("--cases", metavar="FILE", help="a case file to run instead of the vectors")
     add("--known-failures", metavar="FILE", help="names of cases that must fail, one to a line")
     add("--fuzz", type=int, metavar="N", help="run N fresh cases instead of the vectors")
     add("--seed", type=int, default=1, help="of the fresh cases (default: 1)")
-    add("--save-failure", metavar="FILE", help="where the shrunk case goes (default: a new file)")
+    add("--save-failure", metavar="FILE", help="save the first failure, shrunk, as a case file")
     add("--timeout", type=float, default=TIMEOUT, help=f"seconds per answer (default: {TIMEOUT:g})")
+    add("--budget", type=float, default=BUDGET, help=f"seconds of diagnosis (default: {BUDGET:g})")
     add("--json", metavar="FILE", help="also write the report as JSON")
     add("--junit", metavar="FILE", help="also write the report as JUnit XML")
     add("--force", action="store_true", help="replace files that exist")
     add("--list", action="store_true", help="list the selected cases and their groups")
+    add("--write-cases", metavar="FILE", help="write the selected cases out in full")
     add("--kit", action="store_true", help="print the folder of the specification and the ports")
 
 
@@ -54,68 +59,99 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.kit:
         print(kit_folder())
         return 0
-    tolerance = tolerance_of(arguments.profile, arguments.precision)
-    every = read_cases(arguments.cases) if arguments.cases else vectors()
-    cases = select(every, arguments.profile, arguments.group, arguments.without, arguments.case)
+    outputs = [arguments.json, arguments.junit, arguments.save_failure, arguments.write_cases]
+    options.check_outputs(outputs, [arguments.cases, arguments.known_failures], arguments.force)
+    plan = _plan(arguments)
     if arguments.list:
-        for case in cases:
+        for case in plan.cases:
             print(checks.printable(f"{case.name:50} {' '.join(case.groups)}"))
         return 0
-    if not arguments.command:
-        raise ValueError("give the backend's command after --, as in: refmlp conform -- ./backend")
-    if checks.positive("--timeout", arguments.timeout) > 1e6:
-        raise ValueError("--timeout must be at most 1000000")
-    known = _known_failures(arguments.known_failures)
-    check_known_failures(known, every)
-    outputs = [arguments.json, arguments.junit, arguments.save_failure]
-    options.check_outputs(outputs, [arguments.cases, arguments.known_failures], arguments.force)
-    check_float_environment()
-
-    # The backend has a session of its own, so no signal meant for both of us reaches it.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    with closing(ProcessBackend(arguments.command, arguments.timeout)) as backend:
-        if arguments.fuzz is None:
-            results = run_cases(backend, cases, tolerance, known)
-            report = make_report(results, arguments.profile, tolerance, partial(_rerun, arguments))
-            print(report.text())
-        else:
-            report = _fuzz(arguments, backend)
+    if arguments.write_cases:
+        _write_cases(arguments.write_cases, plan.cases, arguments.force)
+        return 0
+    report = _against_the_command(arguments, plan)
+    print(report.text())
+    if report.diagnoses and (arguments.save_failure or arguments.fuzz):
+        _save_failure(arguments, report)
     for path, render in ((arguments.json, json_report), (arguments.junit, junit_report)):
         if path is not None:
             write_text(path, render(report), arguments.force)
     return 0 if report.passed else 1
 
 
-def _fuzz(arguments: argparse.Namespace, backend: ProcessBackend) -> Report:
-    if (
-        arguments.profile != "exact"
-        or arguments.cases
-        or arguments.case
-        or arguments.known_failures
+def _plan(arguments: argparse.Namespace) -> Run:
+    standard = Standard(arguments.profile, arguments.precision)
+    every: Sequence[AnyCase] = read_cases(arguments.cases) if arguments.cases else vectors()
+    groups = arguments.group, arguments.without
+    cases = select(
+        every, arguments.profile, *groups, () if arguments.fuzz is not None else arguments.case
+    )
+    if arguments.fuzz is not None:
+        if arguments.cases or arguments.known_failures:
+            raise ValueError("--fuzz makes its own cases; it takes no --cases or --known-failures")
+        count = checks.integer("--fuzz", arguments.fuzz, 1, MAX_CASES)
+        with StatusLine() as status:
+            every = fresh_cases(
+                count, checks.integer("--seed", arguments.seed), standard, *groups, status
+            )
+        cases = select(every, arguments.profile, names=arguments.case)
+    known = _known_failures(arguments.known_failures)
+    named(every, known, "the known failures list")
+    after, budget = (
+        named(every, arguments.after, "--after lists"),
+        checks.not_negative("--budget", arguments.budget),
+    )
+    return Run(cases, standard, after, _limits(arguments.limit), known, budget)
+
+
+def _limits(pairs: Sequence[str]) -> dict[str, int]:
+    try:
+        limits = {
+            name.strip(): int(most) for name, _, most in (pair.partition("=") for pair in pairs)
+        }
+    except ValueError:
+        raise ValueError("give each --limit as NAME=N, as in --limit width=64,rows=256") from None
+    return checked_limits(limits)
+
+
+def _known_failures(path: str | None) -> set[str]:
+    text = Path(path).read_text(encoding="utf-8-sig", errors="replace") if path else ""
+    return {line.split("#")[0].strip() for line in text.splitlines()} - {""}
+
+
+def _against_the_command(arguments: argparse.Namespace, plan: Run) -> Report:
+    if not arguments.command:
+        raise ValueError("give the backend's command after --, as in: refmlp conform -- ./backend")
+    if checks.positive("--timeout", arguments.timeout) > 1e5:
+        raise ValueError("--timeout must be at most 100000")
+    # The backend has a session of its own, so no signal meant for both of us reaches it.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    with (
+        closing(ProcessBackend(arguments.command, arguments.timeout)) as backend,
+        StatusLine() as status,
     ):
-        raise ValueError("--fuzz makes its own cases, for the profile exact; only groups narrow it")
-    count = checks.integer("--fuzz", arguments.fuzz, 1, MAX_CASES)
-    seed = checks.integer("--seed", arguments.seed)
-    draws = {d.case.name: d for d in fresh_draws(count, seed, arguments.group, arguments.without)}
-    results = run_cases(backend, select([draw.case for draw in draws.values()]), None)
-    report = make_report(results, "exact", None, partial(_rerun, arguments))
-    print(report.text())
-    if report.findings:
-        first = report.failures(next(iter(report.findings)))[0]
-        shrunk = first if first.hung else _shrunk(draws[first.case.name], first, backend)
-        path = arguments.save_failure or _unused_name(f"fuzz-{seed}")
-        write_text(path, cases_text([shrunk.case]), arguments.force)
-        lines = failure_lines(shrunk, _command(arguments, ["--cases", path]))
-        for line in ["", f"The first failure, shrunk, is in {path}", *lines]:
-            print(checks.printable(line))
-    return report
+        return plan.against(
+            backend, lambda cases: _command(arguments, _selection(arguments, cases)), status
+        )
 
 
-def _shrunk(draw: Draw, failure: Result, backend: ProcessBackend) -> Result:
-    small = shrink(draw, lambda case: run_case(backend, case, None).status == failure.status)
-    return run_case(backend, small, None)
+def _write_cases(path: str, cases: Sequence[AnyCase], force: bool) -> None:
+    with atomic_file(path, force) as file:
+        file.writelines(cases_lines(map(in_full, cases)))
+
+
+def _save_failure(arguments: argparse.Namespace, report: Report) -> None:
+    first = report.diagnoses[0]
+    cases = [first.small.case] if first.small else [*(first.after or ()), first.failure.case]
+    path = arguments.save_failure or _unused_name(f"fuzz-{arguments.seed}")
+    _write_cases(path, list({case.name: case for case in cases}.values()), arguments.force)
+    print(checks.printable(f"The first failure, shrunk, is in {path}"))
+    if first.after is not None:
+        print(
+            checks.printable(f"  Rerun: {_command(arguments, ['--cases', path, *_naming(cases)])}")
+        )
 
 
 def _unused_name(stem: str) -> str:
@@ -125,24 +161,27 @@ def _unused_name(stem: str) -> str:
     return name
 
 
-def _known_failures(path: str | None) -> set[str]:
-    text = Path(path).read_text(encoding="utf-8-sig", errors="replace") if path else ""
-    return {line.split("#")[0].strip() for line in text.splitlines()} - {""}
-
-
-def _rerun(arguments: argparse.Namespace, case: Case) -> str:
-    if arguments.fuzz is not None:  # A fresh case exists only within its run.
-        words = [f"--fuzz={arguments.fuzz}", f"--seed={arguments.seed}"]
-        words += [f"--group={group}" for group in arguments.group]
-        return _command(arguments, words + [f"--without={group}" for group in arguments.without])
+def _selection(arguments: argparse.Namespace, cases: Sequence[AnyCase]) -> list[str]:
+    """The options that send these cases again, or with none, the whole selection."""
     words = ["--cases", arguments.cases] if arguments.cases else []
-    if arguments.profile == "close":
-        words += ["--profile", "close", "--precision", arguments.precision]
-    return _command(arguments, [*words, "--case", case.name])
+    if arguments.fuzz is not None:
+        words += [f"--fuzz={arguments.fuzz}", f"--seed={arguments.seed}"]
+    # Fresh cases are drawn for their groups, so those must be given even to name one case.
+    kept = ["group", "without"] if arguments.fuzz is not None or not cases else []
+    for name in kept + ([] if cases else ["case", "after", "limit"]):
+        words += [f"--{name}={value}" for value in getattr(arguments, name)]
+    return words + _naming(cases)
+
+
+def _naming(cases: Sequence[AnyCase]) -> list[str]:
+    after = ["--after", ",".join(case.name for case in cases[:-1])] if cases[1:] else []
+    return [*after, "--case", cases[-1].name] if cases else []
 
 
 def _command(arguments: argparse.Namespace, words: Sequence[str]) -> str:
     as_module = os.path.basename(sys.argv[0]) == "__main__.py"
     program = [os.path.basename(sys.executable), "-m", "refmlp"] if as_module else ["refmlp"]
-    timeout = [] if arguments.timeout == TIMEOUT else [f"--timeout={arguments.timeout:g}"]
-    return shlex.join([*program, "conform", *words, *timeout, "--", *arguments.command])
+    standard = Standard(arguments.profile, arguments.precision).options()
+    more = [word for name, value in standard.items() for word in (f"--{name}", value)]
+    more += [] if arguments.timeout == TIMEOUT else [f"--timeout={arguments.timeout:g}"]
+    return shlex.join([*program, "conform", *words, *more, "--", *arguments.command])

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..nurl import Epoch
-
-REDRAW_SECONDS = 0.1
+from .terminal import StatusLine
 
 
 class Watch:
@@ -20,7 +19,7 @@ class Watch:
         self.deadline = None if max_seconds is None else time.monotonic() + max_seconds
         self.verbose = verbose
         self.reason: str | None = None  # why training must end
-        self.drawn_at: float | None = None
+        self.status = StatusLine()
 
     def __call__(self, epoch: Epoch) -> bool:
         now = time.monotonic()
@@ -29,9 +28,8 @@ class Watch:
             line = f"restart {epoch.restart}  {line}"
         if self.verbose:
             print(line, file=sys.stderr)
-        elif sys.stderr.isatty() and now >= (self.drawn_at or 0.0) + REDRAW_SECONDS:
-            self._draw(line)
-            self.drawn_at = now
+        else:
+            self.status(line)
         if self.deadline is not None and now >= self.deadline:
             self.reason = self.reason or "--max-seconds"
         return self.reason is not None
@@ -46,11 +44,7 @@ class Watch:
 
         earlier = signal.signal(signal.SIGINT, first_interrupt)
         try:
-            yield
+            with self.status:
+                yield
         finally:
             signal.signal(signal.SIGINT, earlier)
-            if self.drawn_at is not None:
-                self._draw("")
-
-    def _draw(self, line: str) -> None:
-        print(f"\r{line:70}\r", end="", file=sys.stderr, flush=True)

@@ -3,8 +3,9 @@
 A backend written in Python can be checked from its own test suite; see `check`.
 """
 
-from .cases import Case, read_cases, vectors
+from .cases import Case, read_cases
 from .check import check
+from .kit import vectors
 from .oracle import answer
 from .protocol import Unsupported, serve
 from .report import Report

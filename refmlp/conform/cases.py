@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Optional, TypeVar
 
 from .. import checks, files
 from ..documents import Field
 from .ladder import RUNGS, height
+from .sizes import Sizes, sizes_of
 
 FORMAT = "refmlp-cases"
 VERSION = 1
 PROFILES = ("exact", "close")
 
 Json = dict[str, Any]
+HeaderFields = tuple[str, str, Sequence[str], Sequence[str], Sequence[str], Optional[str], str]
 
 
 @dataclass(frozen=True)
-class Case:
+class Header:
+    """What is known of a case without looking at its values."""
+
+    is_seeded = False
+
     name: str
     rung: str
     rules: Sequence[str]  # of SPEC.md
@@ -28,71 +34,76 @@ class Case:
     profiles: Sequence[str]
     probes: str | None  # a mistake that this case was built to show by itself
     op: str
-    input: Json
-    output: Json
 
     def is_in(self, group: str) -> bool:
         return group == self.rung or group in self.groups
 
-
-def kit_folder() -> Path:
-    """Where SPEC.md, the vectors and the ports are: inside a wheel, or beside a checkout."""
-    package = Path(__file__).resolve().parent.parent
-    inside = package / "conformance"
-    return inside if inside.is_dir() else package.parent / "conformance"
+    def header(self) -> HeaderFields:
+        return self.name, self.rung, self.rules, self.groups, self.profiles, self.probes, self.op
 
 
-def vectors() -> list[Case]:
-    """The golden vectors, lowest rung first."""
-    folder = kit_folder() / "vectors"
-    return [case for rung in RUNGS for case in read_cases(folder / file_name(rung))]
+@dataclass(frozen=True)
+class Case(Header):
+    input: Json
+    output: Json
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return sizes_of(self.input, self.output)
 
 
-def file_name(rung: str) -> str:
-    return f"{height(rung) + 1:02}-{rung}.json"
+C = TypeVar("C", bound=Header)
+
+
+def cases_lines(cases: Iterable[Case]) -> Iterator[str]:
+    """A case file, piece by piece, with one case to a line."""
+    yield f'{{"format":"{FORMAT}","version":{VERSION},"cases":[\n'
+    for k, case in enumerate(cases):
+        record = {field.name: getattr(case, field.name) for field in fields(case)}
+        yield ",\n" * (k > 0) + json.dumps(record, separators=(",", ":"))
+    yield "\n]}\n"
 
 
 def cases_text(cases: Iterable[Case]) -> str:
-    lines = ",\n".join(json.dumps(asdict(case), separators=(",", ":")) for case in cases)
-    return f'{{"format":"{FORMAT}","version":{VERSION},"cases":[\n{lines}\n]}}\n'
+    return "".join(cases_lines(cases))
 
 
 def read_cases(path: files.Path) -> list[Case]:
-    return files.read_document(path, _read)
+    return files.read_document(path, cases_in)
 
 
-def _read(document: Field) -> list[Case]:
+def cases_in(document: Field) -> list[Case]:
     document.check_format(FORMAT, VERSION)
-    return [_read_case(item) for item in document["cases"].items()]
+    items = document["cases"].items()
+    for item in items:
+        if not item["output"].of(dict):
+            raise item["output"].error("is empty, so any answer would pass")
+    return [Case(*read_header(c), c["input"].of(dict), c["output"].of(dict)) for c in items]
 
 
-def _read_case(item: Field) -> Case:
-    if not item["output"].of(dict):
-        raise item["output"].error("is empty, so any answer would pass")
-    return Case(
-        name=item["name"].text(),
-        rung=item["rung"].choice(RUNGS),
-        rules=item["rules"].texts(),
-        groups=item["groups"].texts(),
-        profiles=[profile.choice(PROFILES) for profile in item["profiles"].items()],
-        probes=item["probes"].text() if "probes" in item else None,
-        op=item["op"].text(),
-        input=item["input"].of(dict),
-        output=item["output"].of(dict),
+def read_header(item: Field) -> HeaderFields:
+    return (
+        item["name"].text(),
+        item["rung"].choice(RUNGS),
+        item["rules"].texts(),
+        item["groups"].texts(),
+        [profile.choice(PROFILES) for profile in item["profiles"].items()],
+        item["probes"].text() if "probes" in item else None,
+        item["op"].text(),
     )
 
 
-def groups_of(cases: Iterable[Case]) -> list[str]:
+def groups_of(cases: Iterable[Header]) -> list[str]:
     return list(dict.fromkeys(group for case in cases for group in (case.rung, *case.groups)))
 
 
 def select(
-    cases: Sequence[Case],
+    cases: Sequence[C],
     profile: str = "exact",
     groups: Collection[str] = (),
     without: Collection[str] = (),
     names: Collection[str] = (),
-) -> list[Case]:
+) -> list[C]:
     """The profile's cases that are in any of `groups` or `names`, and in none of `without`."""
     known_groups, known_names = groups_of(cases), {case.name for case in cases}
     for group in (*groups, *without):

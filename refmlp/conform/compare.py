@@ -1,9 +1,9 @@
-"""Finding the first place where an answer departs from the right one."""
+"""Finding where an answer departs from the right one."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import isfinite
 from typing import Any
 
@@ -14,41 +14,97 @@ from ..floats import from_hex, ulps_apart
 from ..spec.shapes import parameter_counts
 from .cases import Json
 
-# Under the profile "close", a float may be off by this share of the largest magnitude in its
-# buffer. SPEC.md gives the reasons.
-TOLERANCES = {"double": 1e-10, "single": 1e-4}
-
 WEIGHT_BUFFERS = ("w", "gw", "mw", "vw")
 BIAS_BUFFERS = ("b", "gb", "mb", "vb")
 BY_ROW = ("outputs", "logits", "probabilities")
 NOT_FLOATS = ("integers", "text")  # strings that could pass for 16 hex digits
+OUTCOME, LENGTH = "the outcome", "the length of "
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """One wrong value."""
+
+    moment: str  # "epoch 3" or "step 12" within a list of records, and otherwise empty
+    key: str
+    index: int | None  # within a list
+    expected: Any
+    got: Any
+    allowed: float | None = None  # under a tolerance
+
+    @property
+    def floats(self) -> tuple[float, float] | None:
+        """The expected value and the other, if both are floats."""
+        if is_float(self.expected, self.key) and is_float(self.got, self.key):
+            return from_hex(self.expected), from_hex(self.got)
+        return None
 
 
 @dataclass(frozen=True)
 class Difference:
+    """A mismatch in words."""
+
     place: str
     expected: str
     got: str
     ulps: int | None = None  # between two finite floats
-    allowed: float | None = None  # under a tolerance
+    allowed: float | None = None
 
 
-def first_difference(
-    given: Json, expected: Json, got: Json, tolerance: float | None = None
-) -> Difference | None:
-    """None if `got` is right. Keys that `expected` lacks are ignored."""
-    if _ending(expected) != _ending(got):
-        return Difference("the outcome", _ending(expected), _ending(got))
-    return next(_Walk(given, tolerance).fields(expected, got), None)
+def mismatches(expected: Json, got: Json, bounds: Json | None = None) -> Iterator[Mismatch]:
+    """In the order of the expected output, which is the order of computation.
+
+    `bounds` is shaped like the output, and says how far each float may be off. Other keys of
+    `got` are ignored.
+    """
+    if ending(expected) != ending(got):
+        yield Mismatch("", OUTCOME, None, ending(expected), ending(got))
+    else:
+        yield from _in_record("", expected, got, bounds or {})
 
 
-def float_difference(place: str, x: str, y: str, allowed: float | None = None) -> Difference:
-    """Between two floats in hex."""
-    a, b = from_hex(x), from_hex(y)
-    return Difference(place, f"{a!r:24} {x}", f"{b!r:24} {y}", ulps_apart(a, b), allowed)
+def _in_record(moment: str, expected: Json, got: Json, bounds: Json) -> Iterator[Mismatch]:
+    for key, ours in expected.items():
+        theirs, bound = got.get(key), bounds.get(key)
+        if not (isinstance(ours, list) and isinstance(theirs, list)):
+            yield from _in_value(Mismatch(moment, key, None, ours, theirs, bound))
+            continue
+        if ours == theirs and all(isinstance(item, str) for item in ours[:1]):
+            continue
+        for k, (x, y) in enumerate(zip(ours, theirs)):
+            if isinstance(x, dict) and isinstance(y, dict):
+                # A record of one moment, which its first field names.
+                name = "".join(f"{field} {x[field]}" for field in list(x)[:1])
+                yield from _in_record(name, x, y, bound[k] if bound else {})
+            elif type(x) is not type(y) or x != y:
+                yield from _in_value(Mismatch(moment, key, k, x, y, bound[k] if bound else None))
+        if len(ours) != len(theirs):
+            yield Mismatch(moment, LENGTH + key, None, len(ours), len(theirs))
 
 
-def _ending(output: Json) -> str:
+def _in_value(pair: Mismatch) -> Iterator[Mismatch]:
+    if type(pair.expected) is type(pair.got) and pair.expected == pair.got:
+        return
+    floats = pair.floats if pair.allowed is not None else None
+    if not (floats and pair.allowed is not None and abs(floats[0] - floats[1]) <= pair.allowed):
+        yield pair
+
+
+def relative_bounds(output: Json, tolerance: float) -> Json:
+    """Each float may be off by this share of the largest magnitude in its list."""
+
+    def bound(key: str, value: Any) -> Any:
+        items = value if isinstance(value, list) else [value]
+        if items and all(isinstance(item, dict) for item in items):
+            return [relative_bounds(item, tolerance) for item in items]
+        magnitudes = (abs(from_hex(item)) for item in items if is_float(item, key))
+        allowed = tolerance * max(filter(isfinite, magnitudes), default=0.0)
+        return [allowed] * len(items) if isinstance(value, list) else allowed
+
+    return {key: bound(key, value) for key, value in output.items()}
+
+
+def ending(output: Json) -> str:
     if output.get("refused") is True:
         return "a refusal"
     if output.get("diverged") is not None:
@@ -56,68 +112,34 @@ def _ending(output: Json) -> str:
     return "a result"
 
 
-def _is_float(value: Any, key: str) -> bool:
+def is_float(value: Any, key: str = "") -> bool:
     return key not in NOT_FLOATS and isinstance(value, str) and bool(HEX_FLOAT.fullmatch(value))
 
 
-def _largest(values: Sequence[Any], key: str) -> float:
-    magnitudes = (abs(from_hex(value)) for value in values if _is_float(value, key))
-    return max(filter(isfinite, magnitudes), default=0.0)
+def in_words(given: Json, wrong: Mismatch, single: bool) -> Difference:
+    """`single` measures the distance in steps between binary32 numbers."""
+    place = f"{wrong.moment}, {wrong.key}" if wrong.moment else wrong.key
+    if wrong.index is not None:
+        place += f"[{wrong.index}]{_meaning(given.get('sizes'), wrong.key, wrong.index)}"
+    expected, got = wrong.expected, wrong.got
+    if pair := wrong.floats:
+        shown = f"{pair[0]!r:24} {expected}", f"{pair[1]!r:24} {got}"
+        return Difference(place, *shown, ulps_apart(*pair, single), wrong.allowed)
+    if wrong.key == OUTCOME:
+        return Difference(place, expected, got)
+    if wrong.key == "text" and isinstance(expected, str) and isinstance(got, str):
+        same = next((k for k, c in enumerate(expected) if got[k : k + 1] != c), len(expected))
+        at = max(same - 10, 0)
+        return Difference(place, f"{show(expected[at:])} at {at}", f"{show(got[at:])} at {at}")
+    form = " (a float is 16 lower-case hex digits)" if is_float(expected, wrong.key) else ""
+    return Difference(place, show(expected), "nothing" if got is None else show(got) + form)
 
 
-class _Walk:
-    def __init__(self, given: Json, tolerance: float | None) -> None:
-        self.tolerance = tolerance
-        sizes = given.get("sizes")
-        usable = isinstance(sizes, list) and all(type(n) is int and n > 0 for n in sizes)
-        self.sizes: list[int] = list(sizes or []) if usable else []
-
-    def fields(self, expected: Json, got: Json, within: str = "") -> Iterator[Difference]:
-        """In the order of the expected output, which is the order of computation."""
-        for key, value in expected.items():
-            if isinstance(value, list) and isinstance(got.get(key), list):
-                yield from self._list(value, got[key], within, key)
-            elif difference := self._value(value, got.get(key), key, self._allowed([value], key)):
-                yield replace(difference, place=within + key)
-
-    def _list(
-        self, expected: list[Any], got: list[Any], within: str, key: str
-    ) -> Iterator[Difference]:
-        allowed = self._allowed(expected, key)
-        for k, (ours, theirs) in enumerate(zip(expected, got)):
-            if isinstance(ours, dict) and isinstance(theirs, dict):
-                # A record of one moment, which its first field names: "epoch 3" or "step 12".
-                moment = "".join(f"{name} {ours[name]}, " for name in list(ours)[:1])
-                yield from self.fields(ours, theirs, within + moment)
-            elif difference := self._value(ours, theirs, key, allowed):
-                meaning = self._meaning(key, k, len(expected))
-                yield replace(difference, place=f"{within}{key}[{k}]{meaning}")
-        if len(expected) != len(got):
-            yield Difference(f"{within}the length of {key}", str(len(expected)), str(len(got)))
-
-    def _allowed(self, buffer: Sequence[Any], key: str) -> float | None:
-        return None if self.tolerance is None else self.tolerance * _largest(buffer, key)
-
-    def _value(self, expected: Any, got: Any, key: str, allowed: float | None) -> Difference | None:
-        if type(expected) is type(got) and expected == got:
-            return None
-        if _is_float(expected, key) and _is_float(got, key):
-            near = allowed is not None and abs(from_hex(expected) - from_hex(got)) <= allowed
-            return None if near else float_difference("", expected, got, allowed)
-        if key == "text" and isinstance(expected, str) and isinstance(got, str):
-            same = next((k for k, c in enumerate(expected) if got[k : k + 1] != c), len(expected))
-            at = max(same - 10, 0)
-            return Difference("", f"{show(expected[at:])} at {at}", f"{show(got[at:])} at {at}")
-        form = " (a float is 16 lower-case hex digits)" if _is_float(expected, key) else ""
-        return Difference("", show(expected), "nothing" if got is None else show(got) + form)
-
-    def _meaning(self, key: str, index: int, length: int) -> str:
-        try:
-            n_w, n_b = parameter_counts(self.sizes)
-        except ValueError:
-            return ""
-        if (key in WEIGHT_BUFFERS and length == n_w) or (key in BIAS_BUFFERS and length == n_b):
-            return f" ({locate(self.sizes, index, key in WEIGHT_BUFFERS)})"
-        if key in BY_ROW:
-            return " (row {}, unit {})".format(*divmod(index, self.sizes[-1]))
+def _meaning(sizes: Sequence[int] | None, key: str, index: int) -> str:
+    try:
+        n_w, n_b = parameter_counts(sizes or [])
+    except (TypeError, ValueError):
         return ""
+    if sizes and index < (n_w if key in WEIGHT_BUFFERS else n_b if key in BIAS_BUFFERS else 0):
+        return f" ({locate(sizes, index, key in WEIGHT_BUFFERS)})"
+    return " (row {}, unit {})".format(*divmod(index, sizes[-1])) if sizes and key in BY_ROW else ""

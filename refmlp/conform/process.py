@@ -11,32 +11,39 @@ from contextlib import suppress
 from typing import IO, cast
 
 from .cases import Json
-from .protocol import BackendFault, read_response, request_line
+from .protocol import BackendFault, Connection, read_response, request_line
 
 MAX_RESPONSE_BYTES = 1 << 26
 STDERR_TAIL_BYTES = 2000
 GRACE_SECONDS = 1.0
+LARGE_PATIENCE = 10  # A large case may take this many times the timeout.
 
 
-class ProcessBackend:
+class ProcessBackend(Connection):
     """Starts the command at the first request, and again after each fault."""
+
+    forgets = True
 
     def __init__(self, command: Sequence[str], timeout: float) -> None:
         self.command, self.timeout = command, timeout
         self.child: _Child | None = None
         self.count = 0
 
-    def __call__(self, op: str, given: Json) -> Json:
+    def ask(self, op: str, given: Json, large: bool = False) -> Json:
         self.count += 1
         child = self.child = self.child or _Child(self.command)
         try:
-            line = child.exchange(request_line(self.count, op, given), self.timeout)
+            timeout = self.timeout * (LARGE_PATIENCE if large else 1)
+            line = child.exchange(request_line(self.count, op, given), timeout)
             return read_response(line, self.count)
         except BackendFault as fault:
             child.kill()
             self.child = None
             fault.stderr = child.stderr_tail.decode(errors="replace")
             raise
+
+    def restart(self) -> None:
+        self.close()
 
     def close(self) -> None:
         if self.child is not None:

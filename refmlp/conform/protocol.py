@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import traceback
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import BinaryIO
 
@@ -29,6 +31,41 @@ class BackendFault(Exception):
     def __init__(self, verdict: str, stderr: str = "", hung: bool = False) -> None:
         super().__init__(verdict)
         self.stderr, self.hung = stderr, hung
+
+
+class Connection(ABC):
+    """The runner's end of a backend."""
+
+    live = True  # whether it can be asked something that was not planned
+    forgets = False  # whether a restart, or a fault, gives a fresh process
+
+    @abstractmethod
+    def ask(self, op: str, given: Json, large: bool = False) -> Json:
+        """The output. It may raise Unsupported or BackendFault."""
+
+    def skip(self) -> None:  # noqa: B027
+        """Pass over a planned request."""
+
+    def restart(self) -> None:  # noqa: B027
+        """Forget every request so far, if that can be done."""
+
+
+class InProcess(Connection):
+    """A Python function, given only what the protocol would give it, and held to the same."""
+
+    def __init__(self, function: Backend) -> None:
+        self.function = function
+
+    def ask(self, op: str, given: Json, large: bool = False) -> Json:
+        try:
+            output = json.loads(json.dumps(self.function(op, json.loads(json.dumps(given)))))
+        except Unsupported:
+            raise
+        except Exception as error:
+            raise BackendFault(f"the backend raised {error!r}", traceback.format_exc()) from None
+        if not isinstance(output, dict):
+            raise BackendFault(f"the backend returned {show(output)}, which is not a dict")
+        return output
 
 
 def request_line(number: int, op: str, given: Json) -> bytes:

@@ -6,25 +6,34 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
-from ..checks import printable, show_all
-from .cases import Case
-from .compare import Difference
-from .diagnosis import Finding, diagnose, root_rungs
+from ..checks import printable, show, show_all
+from ..floats import from_hex
+from .compare import Difference, is_float
+from .diagnosis.finding import Diagnosis, Finding
 from .ladder import RUNGS, beneath
-from .runner import FAULT, NOT_RUN, PASSED, UNSUPPORTED, WRONG, Result
+from .runner import FAULT, NOT_CHECKED, NOT_RUN, PASSED, UNSUPPORTED, WRONG, Result
+from .seeded import AnyCase
+from .sizes import MEASURES, Sizes
+from .standard import Standard
 
 WIDTH = 96
 STDERR_LINES = 12
+SHOWN_VALUES = 24
+
+# How to send these cases again, in this order. With none, how to repeat the whole run.
+Rerun = Callable[[Sequence[AnyCase]], str]
 
 
 @dataclass(repr=False)
 class Report:
     results: list[Result]
-    profile: str
-    tolerance: float | None
-    rerun: Callable[[Case], str]  # the command that runs one case again
-    findings: dict[str, list[Finding] | None]  # for each root rung
+    standard: Standard
+    limits: Sizes
+    diagnoses: list[Diagnosis]
+    command: Rerun
 
     @property
     def passed(self) -> bool:
@@ -32,45 +41,43 @@ class Report:
         return some and all(result.acceptable for result in self.results)
 
     @property
+    def findings(self) -> list[Finding]:
+        return [finding for diagnosis in self.diagnoses for finding in diagnosis.findings]
+
+    @property
     def mistakes(self) -> list[str]:
-        """The names of the mistakes that were found."""
-        found = (finding for findings in self.findings.values() for finding in findings or ())
-        return list(dict.fromkeys(finding.mistake.name for finding in found))
+        """The names of the catalogued mistakes that were found."""
+        return list(dict.fromkeys(finding.mistake for finding in self.findings if finding.mistake))
 
     def counts(self) -> dict[str, int]:
         return dict(Counter(map(label, self.results)))
 
-    def failures(self, rung: str) -> list[Result]:
-        on_rung = (result for result in self.results if result.case.rung == rung)
-        return [result for result in on_rung if label(result) in (WRONG, FAULT)]
+    def having(self, *labels: str) -> list[Result]:
+        return [result for result in self.results if label(result) in labels]
+
+    def rerun(self, result: Result) -> str:
+        """The case alone only if that was seen to fail, since it may depend on those before it."""
+        for diagnosis in self.diagnoses:
+            if diagnosis.failure is result and diagnosis.after is not None:
+                return self.command([*diagnosis.after, result.case])
+        return self.command([result.case] if result.failed and not result.earlier else [])
 
     def __repr__(self) -> str:
         return self.text()
 
     def text(self) -> str:
         sections = [_ladder(self.results)]
-        for rung, findings in self.findings.items():
-            failures = self.failures(rung)
-            # Of wrong answers and of faults, the first of each.
-            for first in {r.status: r for r in reversed(failures)}.values():
-                sections.append(failure_lines(first, self.rerun(first.case)))
-                if first.status == WRONG:
-                    sections.append(_diagnosis(findings))
-        sections += [_consequences(self), *_leftovers(self), [self._verdict()]]
+        for diagnosis in self.diagnoses:
+            failure = diagnosis.failure
+            sections += [failure_lines(failure, self.rerun(failure)), *_diagnosis(self, diagnosis)]
+        sections += [_consequences(self), *_leftovers(self), _unchecked(self), [self._verdict()]]
         return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
     def _verdict(self) -> str:
         counts = ", ".join(f"{count} {name}" for name, count in self.counts().items())
-        within = "" if self.tolerance is None else f", tolerance {self.tolerance:g}"
+        within = " WITHIN LIMITS" if self.passed and self.having(NOT_CHECKED) else ""
         verdict = "PASS" if self.passed else "FAIL"
-        return f"{verdict} ({self.profile}{within}): {counts or 'no case was selected'}"
-
-
-def make_report(
-    results: list[Result], profile: str, tolerance: float | None, rerun: Callable[[Case], str]
-) -> Report:
-    findings = {rung: diagnose(rung, results, tolerance) for rung in root_rungs(results)}
-    return Report(results, profile, tolerance, rerun, findings)
+        return f"{verdict}{within} ({self.standard}): {counts or 'no case was selected'}"
 
 
 def label(result: Result) -> str:
@@ -79,27 +86,27 @@ def label(result: Result) -> str:
     return "passed though listed as failing" if result.status == PASSED else "known to fail"
 
 
-def failure_lines(result: Result, rerun: str) -> list[str]:
+def failure_lines(result: Result, rerun: str, with_difference: bool = True) -> list[str]:
     case = result.case
     lines = [f"{label(result).upper()} {case.name} (rules {', '.join(case.rules)})"]
-    if result.difference:
-        lines += difference_lines(result.difference)
+    if with_difference and result.difference:
+        lines += _difference_lines(result.difference)
     lines += _wrapped(result.message)
     if tail := result.stderr.splitlines()[-STDERR_LINES:]:
         lines += ["  Its stderr ended with:", *(f"  | {line.expandtabs()}" for line in tail)]
     return [*lines, f"  Rerun: {rerun}"]
 
 
-def difference_lines(difference: Difference) -> list[str]:
+def _difference_lines(difference: Difference) -> list[str]:
     lines = [
         f"  First difference: {difference.place}",
         f"    expected  {difference.expected}",
         f"    got       {difference.got}",
     ]
-    if difference.ulps is not None:
-        note = "" if difference.ulps else " (the sign of zero differs)"
-        if difference.allowed is not None:
-            note = f"; the tolerance here is {difference.allowed:.3g}"
+    if difference.allowed is not None:
+        lines.append(f"    allowed   ±{difference.allowed:.3g}")
+    elif difference.ulps is not None:
+        note = "" if difference.ulps else " (they differ in the sign of zero, or below one ULP)"
         lines.append(f"    distance  {difference.ulps:,} ULP{note}")
     return lines
 
@@ -115,47 +122,87 @@ def _ladder(results: Sequence[Result]) -> list[str]:
     return lines
 
 
-def _diagnosis(findings: list[Finding] | None) -> list[str]:
-    if findings is None:
-        return ["No diagnosis: these cases are too large to replay. Try the standard vectors."]
-    if not findings:
-        return ["No catalogued mistake matches these answers. Start from the rules cited above."]
-    lines = []
-    for finding in findings:
-        mistake = finding.mistake
-        lines.append(f"Likely mistake: {mistake.title} [{mistake.name}]")
-        lines += _wrapped(f"Form: {finding.variant}." if finding.variant else "")
-        lines += _wrapped(finding.evidence) + _wrapped(f"Remedy: {mistake.remedy}")
-    return lines
+def _diagnosis(report: Report, diagnosis: Diagnosis) -> list[list[str]]:
+    failure, named, seen = diagnosis.failure, [], []
+    for finding in diagnosis.findings:
+        remedy = finding.remedy and f"Remedy: {finding.remedy}"
+        if finding.mistake:
+            named.append(f"Likely mistake: {finding.title} [{finding.mistake}]")
+            for text in (finding.form and f"Form: {finding.form}.", finding.evidence, remedy):
+                named += _wrapped(text)
+        else:
+            seen += _wrapped(
+                " ".join(filter(None, (finding.title, finding.evidence, remedy))), "  - "
+            )
+    if failure.status == WRONG and not named:
+        named = ["No catalogued mistake matches these answers."]
+    alike = [r.case.name for r in report.having(failure.status) if r.case.rung == failure.case.rung]
+    if others := [name.partition("/")[2] for name in alike if name != failure.case.name]:
+        seen += _wrapped(f"Also failing on this rung: {show_all(others, 6)}", "  - ")
+    return [named, seen and ["What the backend did:", *seen], _small_lines(diagnosis.small)]
+
+
+def _small_lines(small: Result | None) -> list[str]:
+    if small is None:
+        return []
+    lines = [f"The smallest failing request found is `{small.case.op}`, with:"]
+    for key, value in small.case.input.items():
+        lines += _wrapped(f"{key} = {_in_decimals(value, key)}", "    ")
+    return lines + (
+        _difference_lines(small.difference) if small.difference else _wrapped(small.message)
+    )
+
+
+def _in_decimals(value: Any, key: str) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{k}: {_in_decimals(v, k)}" for k, v in value.items()) + "}"
+    if not isinstance(value, list):
+        return repr(from_hex(value)) if is_float(value, key) else show(value).strip("'")
+    runs = [(item, len(list(same))) for item, same in groupby(value)]
+    runs = [run for item, n in runs for run in ([(item, n)] if n > 3 else [(item, 1)] * n)]
+    shown = [
+        _in_decimals(item, key) + f" ({n:,} times)" * (n > 1) for item, n in runs[:SHOWN_VALUES]
+    ]
+    return "[" + ", ".join(shown) + f", … {len(value):,} in all" * (len(runs) > SHOWN_VALUES) + "]"
 
 
 def _consequences(report: Report) -> list[str]:
-    lines = []
-    for rung in RUNGS:
-        if rung not in report.findings and (failures := report.failures(rung)):
-            causes = ", ".join(root for root in report.findings if root in beneath(rung))
-            lines.append(f"  {rung}: {len(failures)} (stands on {causes})")
+    roots = list(dict.fromkeys(diagnosis.failure.case.rung for diagnosis in report.diagnoses))
+    counts = Counter(result.case.rung for result in report.having(WRONG, FAULT))
+    lines = [
+        f"  {rung}: {count} (stands on {', '.join(r for r in roots if r in beneath(rung))})"
+        for rung, count in counts.items()
+        if rung not in roots
+    ]
     return ["Failures that may follow from the above:", *lines] if lines else []
 
 
 def _leftovers(report: Report) -> list[list[str]]:
-    def having(name: str) -> list[Result]:
-        return [result for result in report.results if label(result) == name]
-
     sections = []
-    if unsupported := having(UNSUPPORTED):
+    if unsupported := report.having(UNSUPPORTED):
         reasons = {result.case.op: result.message for result in unsupported}
         heading = "Unsupported, which is not a pass. Narrow the run with --group or --without:"
         sections.append([heading, *(f"  {op}: {reason}" for op, reason in reasons.items())])
     if stale := [r.case.name for r in report.results if r.known and r.status == PASSED]:
         sections.append([f"These pass now; take them off the known failures: {show_all(stale)}"])
-    if having(NOT_RUN):
+    if report.having(NOT_RUN):
         last = [result for result in report.results if result.status == FAULT][-1]
-        if last.case.rung not in report.findings:
-            sections.append(failure_lines(last, report.rerun(last.case)))
+        if all(last.case.rung != diagnosis.failure.case.rung for diagnosis in report.diagnoses):
+            sections.append(failure_lines(last, report.rerun(last)))
         sections.append([f"Gave up on the backend at {last.case.name}."])
     return sections
 
 
-def _wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, WIDTH, initial_indent="  ", subsequent_indent="  ")
+def _unchecked(report: Report) -> list[str]:
+    lines = []
+    for name, most in report.limits.items():
+        if past := [r for r in report.having(NOT_CHECKED) if name in r.message.split(", ")]:
+            lines.append(f"  more than {most:,} {MEASURES[name]}: {len(past):,} cases")
+    return ["Not checked, because of the stated limits:", *lines] if lines else []
+
+
+def _wrapped(text: str, indent: str = "  ") -> list[str]:
+    hanging = " " * len(indent) + "  " * (indent == "    ")
+    return textwrap.wrap(
+        text, WIDTH, initial_indent=indent, subsequent_indent=hanging, break_on_hyphens=False
+    )

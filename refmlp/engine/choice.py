@@ -18,8 +18,8 @@ WORK_PER_UNIT = 600
 
 
 def local_engine(name: str, job: Job) -> LocalEngine:
-    if name == "reference" or (job.design is not None and job.design.precision == "Float32"):
-        return PlainEngine(job)  # Float32 spends its time on rounding, which no kernel would save.
+    if name == "reference":
+        return PlainEngine(job)
     if name == "fast":
         return FastEngine(job)
     return PlainEngine(job) if prefers_plain_loops() else AutoEngine(job)

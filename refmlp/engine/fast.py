@@ -1,17 +1,19 @@
-"""The fast engine: both models' Float64 arithmetic, a layer at a time over a run of rows."""
+"""The fast engine: both models' arithmetic, a layer at a time over a run of rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import add
+from functools import partial
 
 from ..spec.classifier import (
     OBJECTIVES,
+    ROUNDING,
     Design,
+    Round,
     Stage,
     active_stages,
+    add_up,
     stage_backward,
     stage_forward,
 )
@@ -32,7 +34,7 @@ class Record:
 
 class FastEngine(LocalEngine):
     def outputs(self, m: Mlp, rows: Rows) -> Iterator[Floats]:
-        layers = dense_layers(m)
+        layers = dense_layers(m, self.job.precision)
         for run in runs(rows, run_length(m)):
             yield from self._forward(layers, run, 0)[0]
 
@@ -44,7 +46,8 @@ class FastEngine(LocalEngine):
                 add_layer(sums)
 
     def passes(self, m: Mlp, rows: Rows, update: int) -> Passes:
-        outputs, records = self._forward(dense_layers(m), rows, update)
+        outputs, records = self._forward(dense_layers(m, self.job.precision), rows, update)
+        r = ROUNDING[self.job.precision]
         terms: Floats
         deltas: Matrix
         if self.job.design is None:
@@ -53,9 +56,9 @@ class FastEngine(LocalEngine):
             terms = [e * e for row in deltas for e in row]
         else:
             objective, labels = OBJECTIVES[self.job.design.objective], self.job.Y
-            results = (objective(z, int(labels[row]), float) for z, row in zip(outputs, rows))
+            results = (objective(z, int(labels[row]), r) for z, row in zip(outputs, rows))
             terms, deltas = zip(*results)
-        return Passes(partial(reduce, add, terms), _backward(records, deltas))
+        return Passes(partial(add_up, terms, r), _backward(records, deltas, r))
 
     def _forward(
         self, layers: Sequence[DenseLayer], rows: Rows, update: int
@@ -73,7 +76,9 @@ class FastEngine(LocalEngine):
         return values, records
 
 
-def _backward(records: Sequence[Record], deltas: Matrix) -> Iterator[Callable[[Sums], None]]:
+def _backward(
+    records: Sequence[Record], deltas: Matrix, r: Round
+) -> Iterator[Callable[[Sums], None]]:
     live: Sequence[int] = range(len(deltas[0]))
     for k in reversed(range(len(records))):
         layer = records[k].layer
@@ -86,7 +91,7 @@ def _backward(records: Sequence[Record], deltas: Matrix) -> Iterator[Callable[[S
             deltas, live = layer.backward(deltas, live, live_inputs), live_inputs
             for kind, saved in reversed(stages):
                 pairs = zip(columns_of(saved, live), deltas)
-                deltas = [stage_backward(kind, kept, row, float) for kept, row in pairs]
+                deltas = [stage_backward(kind, kept, row, r) for kept, row in pairs]
 
 
 def _gather(values: Floats, width: int, rows: Rows) -> Matrix:

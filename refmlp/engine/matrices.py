@@ -37,7 +37,8 @@ def columns_of(matrix: Matrix, units: Sequence[int]) -> Matrix:
 class DenseLayer:
     """One layer's current parameters, arranged for the kernel."""
 
-    def __init__(self, m: Mlp, layer: int) -> None:
+    def __init__(self, m: Mlp, layer: int, single: bool) -> None:
+        self.single = single  # Float32
         weights, biases = layer_spans(m, layer)
         self.is_first = layer == 0
         self.n_in, self.w0, self.b0 = m.sizes[layer], weights.start, biases.start
@@ -49,13 +50,13 @@ class DenseLayer:
 
     def forward(self, inputs: Matrix) -> Matrix:
         skip_zeros = self.finite and not self.negative_zero
-        return combine([self.b] * len(inputs), inputs, self.by_input, skip_zeros)
+        return combine([self.b] * len(inputs), inputs, self.by_input, skip_zeros, self.single)
 
     def backward(self, deltas: Matrix, live: Sequence[int], live_inputs: Sequence[int]) -> Matrix:
         """Weights that are not finite need no care here: they already doom the epoch."""
         by_output = [self.w[j * self.n_in : (j + 1) * self.n_in] for j in live]
         starts = [[0.0] * len(live_inputs)] * len(deltas)
-        return combine(starts, deltas, columns_of(by_output, live_inputs), True)
+        return combine(starts, deltas, columns_of(by_output, live_inputs), True, self.single)
 
     def accumulate(self, inputs: Matrix, deltas: Matrix, live: Sequence[int], sums: Sums) -> None:
         """A bias is treated as one more weight, whose input is 1."""
@@ -63,15 +64,16 @@ class DenseLayer:
         totals: Matrix = [(*sums.w[span], sums.b[self.b0 + j]) for j, span in zip(live, spans)]
         if self.is_first:
             # Here the zeros are among the deltas, and the inputs are known to be finite.
-            totals = combine(totals, transposed(deltas), [(*row, 1.0) for row in inputs], True)
+            by_row = [(*row, 1.0) for row in inputs]
+            totals = combine(totals, transposed(deltas), by_row, True, self.single)
         else:
             # An infinite delta escapes a skipped input, but never the bias, which skips nothing.
             by_input = [*transposed(inputs), [1.0] * len(inputs)]
-            totals = transposed(combine(transposed(totals), by_input, deltas, True))
+            totals = transposed(combine(transposed(totals), by_input, deltas, True, self.single))
         for j, span, row in zip(live, spans, totals):
             sums.w[span] = buffer_of(row[:-1])
             sums.b[self.b0 + j] = row[-1]
 
 
-def dense_layers(m: Mlp) -> list[DenseLayer]:
-    return [DenseLayer(m, layer) for layer in range(m.n_layers)]
+def dense_layers(m: Mlp, precision: str) -> list[DenseLayer]:
+    return [DenseLayer(m, layer, precision == "Float32") for layer in range(m.n_layers)]

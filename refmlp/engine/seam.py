@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from ..spec import classifier, mlp
 from ..spec.classifier import Design
 from ..spec.mlp import Floats, Mlp, Rows, Sums
-from .adam import quick_adam_step
+from .adam import quick_adam_step, quick_adam_step32
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Job:
     Y: Floats = ()
     design: Design | None = None
     row_ids: Sequence[int] = ()  # of the training rows, for dropout
+
+    @property
+    def precision(self) -> str:
+        return self.design.precision if self.design else "Float64"
 
 
 @dataclass
@@ -60,11 +64,12 @@ class Engine(ABC):
         (mlp.adam_step if prefers_plain_loops() else quick_adam_step)(m, sums, batch, lr, alpha)
 
     def step(self, m: Mlp, sums: Sums, batch: int, optimizer: str, rate: float) -> None:
-        precision = self.job.design.precision if self.job.design else "Float64"
-        if (optimizer, precision) == ("adam", "Float64"):
-            self.adam(m, sums, batch, rate, 0.0)  # No sum is −0, so adding 0 × p changes none.
+        if optimizer != "adam":
+            classifier.step(m, sums, batch, optimizer, rate, self.job.precision)
+        elif self.job.precision == "Float32":
+            quick_adam_step32(m, sums, batch, rate)
         else:
-            classifier.step(m, sums, batch, optimizer, rate, precision)
+            self.adam(m, sums, batch, rate, 0.0)  # No sum is −0, so adding 0 × p changes none.
 
 
 class LocalEngine(Engine):

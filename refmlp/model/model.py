@@ -119,7 +119,7 @@ class Model:
         r = runtime.rounding(self.record)
         plain = engine == "reference" or (engine == "auto" and prefers_plain_loops())
         for k, layer in enumerate(self.record["layers"]):
-            if plain or self.precision == "Float32":
+            if plain:
                 rows = [runtime.dense(layer, row, r) for row in rows]
             else:
                 rows = self._kernel_layers[k].forward(rows)
@@ -128,7 +128,7 @@ class Model:
 
     @cached_property
     def _kernel_layers(self) -> list[DenseLayer]:
-        return dense_layers(self.network)
+        return dense_layers(self.network, self.precision)
 
 
 def relu_layers(m: Mlp) -> list[list[str]]:

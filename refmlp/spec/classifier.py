@@ -168,7 +168,7 @@ OBJECTIVES = {"cross_entropy": cross_entropy, "mse": softmax_mse}
 
 
 def step(m: Mlp, sums: Sums, batch: int, optimizer: str, rate: float, precision: str) -> None:
-    """U1: one update from the sums over `batch` rows, with no L2 term. `rate` is already rounded."""
+    """U1: one update from the sums over `batch` rows, with no L2. `rate` is already rounded."""
     r, single = ROUNDING[precision], precision == "Float32"
     gw = [r(total / r(batch)) for total in sums.w]
     gb = [r(total / r(batch)) for total in sums.b]

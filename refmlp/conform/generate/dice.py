@@ -1,12 +1,7 @@
-"""The source of every random choice in a case, made so that a failing case can shrink.
-
-Choices of shape are recorded as small numbers, where 0 is the simplest. Replaying a recipe with
-some of them lowered gives a smaller case of the same kind.
-"""
+"""The source of every random choice in a small case."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TypeVar
 
 from ...floats import hex_list
@@ -17,18 +12,11 @@ T = TypeVar("T")
 
 
 class Dice:
-    def __init__(self, seed: int, replay: Sequence[int] | None = None) -> None:
+    def __init__(self, seed: int) -> None:
         self.shapes, self.numbers = Rng(seed), Rng(~seed)
-        self.replay = None if replay is None else iter(replay)
-        self.choices: list[int] = []
 
     def between(self, low: int, high: int) -> int:
-        if self.replay is None:
-            choice = self.shapes.below(high - low + 1)
-        else:
-            choice = min(next(self.replay, 0), high - low)
-        self.choices.append(choice)
-        return low + choice
+        return low + self.shapes.below(high - low + 1)
 
     def one_of(self, *options: T) -> T:
         return options[self.between(0, len(options) - 1)]

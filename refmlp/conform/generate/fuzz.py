@@ -1,77 +1,116 @@
-"""Fresh cases from a seed, and shrinking one that fails."""
+"""Fresh cases from a seed: mostly small, sometimes large, and now and then with edge values."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import cycle
+from collections.abc import Collection, Iterator
+from itertools import count as counting
+from itertools import islice
 
+from ...spec.classifier import ROUNDING
 from ...spec.rng import Rng
-from ..cases import Case
+from ...spec.shapes import parameter_counts
+from ..cases import Json
+from ..runner import Progress
+from ..seeded import AnyCase
+from ..standard import Standard
 from .dice import Dice
-from .recipe import Recipe
+from .recipe import CLASSIFIER, groups_of_op, shaped_case
+from .shapes import PARTS
+from .unusual import EXPONENTS
 from .vectors import RECIPES
 
 MAX_CASES = 100_000
-SHRINK_SECONDS = 30.0
+MAX_WORK = 150_000  # parameters × rows of one case
+BETWEEN = ("relu", "relu", "tanh", "sigmoid", "", "relu dropout", "dropout tanh")
+# Where a shape has choices besides its sizes.
+SETTINGS: dict[str, dict[str, tuple[object, ...]]] = {
+    "steps": {"alpha": (0.0, 0.25), "lr": (0.001, 0.1)},
+    "dense_gradients": {"objective": ("cross_entropy", "mse")},
+    "dense_update": {"optimizer": ("sgd", "adam")},
+    "dense_fit": {"objective": ("cross_entropy", "mse"), "standardize": (False, True)},
+}
 
 
-@dataclass(frozen=True)
-class Draw:
-    """A case, with what it takes to make it again."""
+def fresh_cases(
+    count: int,
+    seed: int,
+    standard: Standard,
+    groups: Collection[str] = (),
+    without: Collection[str] = (),
+    progress: Progress = lambda _: None,
+) -> list[AnyCase]:
+    """`count` cases of every kind in turn. None at all if the groups allow none."""
+    cases: list[AnyCase] = []
+    for case in islice(_endless(Rng(seed), f"fuzz-{seed}", standard, groups, without), count):
+        cases.append(case)
+        progress(f"drawing case {len(cases):,} of {count:,}")
+    return cases
 
-    recipe: Recipe
-    label: str
-    seed: int
-    choices: Sequence[int]
-    case: Case
+
+def _endless(
+    rng: Rng, label: str, standard: Standard, groups: Collection[str], without: Collection[str]
+) -> Iterator[AnyCase]:
+    def wanted(has: Collection[str]) -> bool:
+        return (not groups or not set(groups).isdisjoint(has)) and set(without).isdisjoint(has)
+
+    numbers, misses = counting(), 0
+    while misses < 20:
+        misses += 1
+        for recipe in RECIPES:
+            name, op = f"{label}-{next(numbers)}", recipe.op
+            may_have = {recipe.rung or "", *groups_of_op(op), "float32", "float64", "large"}
+            if groups and may_have.isdisjoint(groups):
+                continue
+            dice = Dice(rng.next())
+            case: AnyCase | None
+            if dice.one_of(False, True) and op in PARTS:
+                shape = _shape(dice, op)
+                case = shaped_case(
+                    f"{op.replace('_', '-')}-{name}", op, shape, rng.next() >> 12, ["large"]
+                )
+            else:
+                case = recipe.case(dice, name)
+            if case and standard.profile in case.profiles and wanted([case.rung, *case.groups]):
+                misses = 0
+                yield case
 
 
-def _draw(recipe: Recipe, label: str, seed: int, replay: Sequence[int] | None = None) -> Draw:
-    dice = Dice(seed, replay)
-    return Draw(recipe, label, seed, dice.choices, recipe.case(dice, label))
+def long_tailed(dice: Dice, bits: int) -> int:
+    """From 1 to about 2^bits. Each doubling is as likely, and a third are beside a power of two."""
+    top = 1 << dice.between(1, bits)
+    return max(
+        1, top + dice.between(-1, 1) if dice.one_of(True, False, False) else dice.between(1, top)
+    )
 
 
-def fresh_draws(
-    count: int, seed: int, groups: Collection[str] = (), without: Collection[str] = ()
-) -> list[Draw]:
-    """`count` cases, taking the recipes in turn. None at all if the groups allow none."""
-    rng = Rng(seed)
-    draws: list[Draw] = []
-    misses = 0
-    for recipe in cycle(RECIPES):
-        if len(draws) == count or misses > 10 * len(RECIPES):
+def _shape(dice: Dice, op: str) -> Json:
+    while True:
+        depth = dice.one_of(1, 2, 2, 3, 3, 4, dice.between(1, 10))
+        sizes = [long_tailed(dice, dice.one_of(3, 3, 7, 12)) for _ in range(depth + 1)]
+        n, d = long_tailed(dice, dice.one_of(3, 7, 13)), long_tailed(dice, dice.one_of(3, 11))
+        n_w, n_b = parameter_counts(sizes)
+        if max(n_w + 20 * n_b, 10 * d) * (n + 10) <= MAX_WORK * dice.one_of(1, 1, 1, 4):
             break
-        draw = _draw(recipe, f"fuzz-{seed}-{len(draws)}", rng.next())
-        case = draw.case
-        if (not groups or any(map(case.is_in, groups))) and not any(map(case.is_in, without)):
-            draws.append(draw)
-            misses = 0
-        else:
-            misses += 1
-    return draws
-
-
-def shrink(draw: Draw, fails: Callable[[Case], bool]) -> Case:
-    """Lower one choice at a time, for as long as the case still fails."""
-    deadline = time.monotonic() + SHRINK_SECONDS
-    improved = True
-    while improved:
-        improved = False
-        for position in range(len(draw.choices)):
-            for simpler in _simpler(draw, position):
-                if time.monotonic() > deadline:
-                    return draw.case
-                if fails(simpler.case):
-                    draw, improved = simpler, True
-                    break
-    return draw.case
-
-
-def _simpler(draw: Draw, position: int) -> Iterator[Draw]:
-    choices = list(draw.choices)
-    for current in choices[position : position + 1]:  # An earlier step may have shortened it.
-        for lower in sorted({0, current // 2, current - 1} - {-1, current}):
-            choices[position] = lower
-            yield _draw(draw.recipe, draw.label, draw.seed, choices)
+    shape: Json = {
+        "sizes": sizes,
+        "n": n,
+        "d": d,
+        "style": dice.one_of("floats", "floats", "floats", "edges", "zeros", "ties"),
+    }
+    shape["count"] = dice.between(1, 3) if op == "steps" else long_tailed(dice, 12)
+    shape["first"] = long_tailed(dice, dice.one_of(8, 17, 52))
+    shape["set"] = {key: dice.one_of(*values) for key, values in SETTINGS.get(op, {}).items()}
+    if op in CLASSIFIER and op != "partition":
+        shape["precision"] = dice.one_of(*ROUNDING)
+        shape["between"] = [dice.one_of(*BETWEEN) for _ in range(3)]
+    if dice.between(0, 7) == 0:
+        shape["exponents"] = dice.one_of(*EXPONENTS[shape.get("precision", "Float64")])
+        shape["scaled"] = dice.one_of("data", "all")
+    if op == "function":
+        shape.update(
+            name=dice.one_of("exp", "log", "tanh", "sigmoid", "round"),
+            scale=dice.one_of(1.0, 20.0, 800.0),
+        )
+    if op == "dropout":
+        shape["set"] = {"update": long_tailed(dice, 52), "row_id": long_tailed(dice, 52)}
+    return shape

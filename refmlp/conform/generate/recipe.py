@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ...errors import FormatError
 from ...floats import hex_list
 from ..cases import Case, Json
 from ..oracle import answer
+from ..seeded import SeededCase, seeded
 from .dice import Dice
+from .shapes import build
 
 # For each operation: its usual rung, the rules that it exercises, and its other groups.
 REGRESSOR = {
@@ -49,6 +54,55 @@ CLASSIFIER = {
 }
 
 
+# These show one piece of training, and are only sent input that gives finite results.
+ONLY_VALID = (
+    "gradients",
+    "step_size",
+    "adam",
+    "steps",
+    "stop",
+    "dense_gradients",
+    "dense_update",
+    "dropout",
+)
+# Text in hex that spells an infinity or a NaN, and text that spells a NaN.
+_NOT_FINITE, _NAN = (
+    re.compile(r'"[7f]ff[0-9a-f]{13}"'),
+    re.compile(r'"[7f]ff(?!0{13})[0-9a-f]{13}"'),
+)
+
+
+def groups_of_op(op: str) -> list[str]:
+    """Its usual rung first."""
+    rung, _, groups = REGRESSOR.get(op) or CLASSIFIER[op]
+    return [rung, "regressor" if op in REGRESSOR else "classifier", *groups.split()]
+
+
+def may_send(case: Case) -> bool:
+    """Whether the protocol allows this request."""
+    text = json.dumps(case.output)
+    if case.op in ONLY_VALID:
+        return "refused" not in case.output and not _NOT_FINITE.search(
+            text + json.dumps(case.input)
+        )
+    return not _NAN.search(text)
+
+
+def shaped_case(
+    name: str, op: str, shape: Json, seed: int, groups: Sequence[str]
+) -> SeededCase | None:
+    """None if the values came out as something that may not be sent."""
+    try:
+        case = make_case(name, op, build(op, shape, seed), engine="auto")
+    except FormatError:
+        return None
+    return (
+        seeded(replace(case, groups=[*case.groups, *groups]), shape, seed)
+        if may_send(case)
+        else None
+    )
+
+
 def make_case(
     name: str,
     op: str,
@@ -60,9 +114,9 @@ def make_case(
     probes: str | None = None,
     engine: str = "reference",
 ) -> Case:
-    usual_rung, usual_rules, usual_groups = REGRESSOR.get(op) or CLASSIFIER[op]
+    usual_rung, usual_rules, _ = REGRESSOR.get(op) or CLASSIFIER[op]
     rung, output = rung or usual_rung, answer(op, given, engine)
-    groups = ["regressor" if op in REGRESSOR else "classifier", *usual_groups.split()]
+    groups = groups_of_op(op)[1:]
     cited = (rules or usual_rules).split()
     if "precision" in given:
         groups.append(given["precision"].lower())

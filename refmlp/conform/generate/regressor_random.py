@@ -19,7 +19,6 @@ Floats = Callable[[int], list[str]]
 
 
 def draw_sizes(dice: Dice, widest: int = 5) -> list[int]:
-    # Always as many choices, so that a shallower network leaves the later choices in place.
     depth, widths = dice.between(2, 4), [dice.between(1, widest) for _ in range(4)]
     return widths[:depth]
 

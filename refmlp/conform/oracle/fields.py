@@ -14,7 +14,7 @@ from ..cases import Json
 # An operation takes its input and the name of an engine.
 Operation = Callable[[Field, str], Json]
 
-MAX_COUNT = 1_000_000  # of draws, rows and epochs in one request
+MAX_COUNT = 1_000_000  # of draws or restarts in one request
 MOMENTS = ("mw", "vw", "mb", "vb")
 
 
@@ -46,7 +46,7 @@ def read_cfg(cfg: Field) -> MlpCfg:
     return MlpCfg(
         lr=cfg["lr"].bits(),
         alpha=cfg["alpha"].bits(),
-        max_iter=cfg["max_iter"].integer(high=MAX_COUNT),
+        max_iter=cfg["max_iter"].integer(),
         batch=cfg["batch"].integer(),
         early_stop=cfg["early_stop"].of(bool),
         val_frac=cfg["val_frac"].bits(),

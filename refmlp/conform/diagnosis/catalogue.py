@@ -8,61 +8,51 @@ Compilers fuse some operations and not others, so a probe is the one case that c
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from ..spec.shapes import parameter_counts
-from .cases import Case
-from .compare import first_difference
-from .ladder import RUNGS, beneath
-from .mistakes import CATALOGUE
-from .mistakes.mistake import Mistake, Variant
-from .mistakes.mutants import can_combine, mutant
-from .runner import FAULT, WRONG, Result
+from ..ladder import beneath
+from ..mistakes import CATALOGUE
+from ..mistakes.mistake import Mistake, Variant
+from ..mistakes.mutants import can_combine, mutant
+from ..protocol import Unsupported
+from ..runner import PASSED, WRONG, Result
+from .finding import Finding
 
-MAX_WORK = 1_000_000  # parameters × rows × epochs of a case that is replayed
+MAX_WORK = 1_000_000  # of a case that is replayed
 MAX_PAIRS = 60
 
 Suspect = tuple[Mistake, Variant]
 
 
-@dataclass(frozen=True)
-class Finding:
-    mistake: Mistake
-    variant: str
-    evidence: str
-
-
-def root_rungs(results: Sequence[Result]) -> list[str]:
-    """The failing rungs that stand on no other failing rung, lowest first."""
-    failing = {r.case.rung for r in results if r.status in (WRONG, FAULT) and not r.known}
-    return [rung for rung in RUNGS if rung in failing and not beneath(rung) & failing]
-
-
-def diagnose(rung: str, results: Sequence[Result], tolerance: float | None) -> list[Finding] | None:
-    """The findings for one rung. None if its wrong answers are too large to replay."""
+def known_mistakes(results: Sequence[Result]) -> list[Finding]:
+    """From the results of one rung, and of a failure that has been shrunk."""
     usable = [
-        r for r in results if r.case.rung == rung and r.answered and _work(r.case) <= MAX_WORK
+        r
+        for r in {id(r): r for r in results}.values()
+        if r.status in (PASSED, WRONG) and not r.case.is_seeded and r.case.sizes["work"] <= MAX_WORK
     ]
-    usable.sort(key=lambda r: (r.status != WRONG, _work(r.case)))  # Mismatches then show early.
+    usable.sort(key=lambda r: (r.status != WRONG, r.case.sizes["work"]))  # Mismatches show early.
     # A port may have loops for each precision, so a mistake in one says nothing about the other.
     for in_float32 in (False, True):
         alike = [r for r in usable if r.case.is_in("float32") == in_float32]
         if any(result.status == WRONG for result in alike):
-            return _explain(rung, alike, tolerance)
-    return None
+            return _explain(results[0].case.rung, alike)
+    return []
 
 
-def _explain(rung: str, usable: Sequence[Result], tolerance: float | None) -> list[Finding]:
+def _explain(rung: str, usable: Sequence[Result]) -> list[Finding]:
     wrong = [result for result in usable if result.status == WRONG]
 
     def reproduces(result: Result, *suspects: Suspect) -> bool:
         case, backend = result.case, mutant(tuple(variant for _, variant in suspects))
         try:
             answer = backend(case.op, case.input)
-        except (ArithmeticError, LookupError, ValueError):
+        except (ArithmeticError, LookupError, ValueError, Unsupported):
             return False  # This mistake would have crashed here, and the backend did not.
-        theirs = result.got if result.status == WRONG else case.output
-        return first_difference(case.input, answer, theirs, tolerance) is None
+        if result.status == PASSED:
+            return result.standard.accepts(case, answer)
+        return result.standard.alike(answer, result.got) and not result.standard.accepts(
+            case, answer
+        )
 
     def explains(*suspects: Suspect) -> bool:
         return all(reproduces(result, *suspects) for result in usable)
@@ -100,17 +90,14 @@ def _findings(suspects: Sequence[Suspect], evidence: str) -> list[Finding]:
     """One finding for each mistake, however many of its variants matched."""
     mistakes = dict.fromkeys(mistake for mistake, _ in suspects)
     return [
-        Finding(m, "; ".join(v.label for owner, v in suspects if owner is m and v.label), evidence)
+        Finding(
+            "mistake",
+            m.title,
+            {},
+            evidence,
+            m.remedy,
+            m.name,
+            "; ".join(v.label for owner, v in suspects if owner is m and v.label),
+        )
         for m in mistakes
     ]
-
-
-def _work(case: Case) -> int:
-    given = case.input
-    try:
-        n_w, n_b = parameter_counts(given["sizes"])
-        epochs = given["cfg"]["max_iter"] if "cfg" in given else len(given.get("orders", "1"))
-        epochs = max([epochs, *(fit["epochs"] for fit in given.get("fits", ()))])
-        return int((n_w + n_b) * given.get("n", 1) * epochs * max(given.get("restarts", 1), 1))
-    except (LookupError, TypeError, ValueError, OverflowError):
-        return 0  # Not a network, so not large.
