@@ -7,11 +7,28 @@ import time
 
 from refmlp.conform import Unsupported, answer, serve
 from refmlp.conform.mistakes import CATALOGUE
+from refmlp.conform.mistakes.mistake import only
 from refmlp.conform.mistakes.mutants import mutant
 
 
 def mistaken(*names):
     return mutant(tuple(m.variants[0] for m in CATALOGUE if m.name in names))
+
+
+def edited(*edits):
+    return mutant(only(*edits))
+
+
+def remembering():
+    """Once it has been asked for Float32, it stays in it."""
+    kept = {}
+
+    def backend(op, given):
+        if given.get("precision") == "Float32":
+            kept["precision"] = "Float32"
+        return answer(op, {**given, **kept})
+
+    return backend
 
 
 def inference_only(op, given):
@@ -48,6 +65,8 @@ if __name__ == "__main__":
     kind = sys.argv[1]
     if kind == "mistake":
         serve(mistaken(*sys.argv[2:]), sys.stdin.buffer, sys.stdout.buffer)
+    elif kind == "remembering":
+        serve(remembering(), sys.stdin.buffer, sys.stdout.buffer)
     elif kind in ("inference_only", "crash_on_u01"):
         serve(globals()[kind], sys.stdin.buffer, sys.stdout.buffer)
     else:

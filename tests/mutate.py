@@ -17,7 +17,7 @@ from pathlib import Path
 import refmlp
 from refmlp import FormatError, NotFiniteError, TableError, ml
 from refmlp.conform import Unsupported, answer, check, read_cases, serve, vectors
-from refmlp.conform.compare import first_difference
+from refmlp.conform.compare import in_words, mismatches
 from refmlp.conform.protocol import BackendFault, read_response, request_line
 from refmlp.tables.examples import Selection, read_examples
 from refmlp.tables.reader import open_table
@@ -86,14 +86,14 @@ def request(path):
     serve(answer, io.BytesIO(path.read_bytes()), io.BytesIO())
 
 
-CASES = [case for case in vectors() if case.name.endswith("-01")]
+CASES = [case for case in vectors() if case.name.endswith("-01") and not case.is_seeded]
 
 
 def response(path):
     output = read_response(path.read_bytes(), 1)
     for case in CASES:
-        for tolerance in (None, 1e-4):
-            first_difference(case.input, case.output, output, tolerance)
+        for wrong in mismatches(case.output, output):
+            in_words(case.input, wrong, False)
 
 
 def files(pattern):

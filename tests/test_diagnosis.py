@@ -14,8 +14,8 @@ from refmlp.conform.mistakes.mistake import Edit, only
 from refmlp.conform.mistakes.mutants import StaleEdit, edited_sources, mutant
 from refmlp.floats import from_hex, to_hex
 
-# Leaving out the long runs only saves time. It cannot make a mistake easier to catch.
-CASES = [case for case in vectors() if "long" not in case.name]
+# Leaving cases out only saves time. It cannot make a mistake easier to catch.
+CASES = [case for case in vectors() if "long" not in case.name and not case.is_seeded]
 FMA = next(mistake for mistake in CATALOGUE if mistake.name == "fused-multiply-add")
 EVERY_VARIANT = [
     pytest.param(
@@ -46,7 +46,7 @@ def test_no_edit_is_stale():
 )
 def test_a_stale_edit_stops_the_diagnosis(edit, monkeypatch):
     stale = replace(FMA, variants=only(edit))
-    monkeypatch.setattr("refmlp.conform.diagnosis.CATALOGUE", [stale])
+    monkeypatch.setattr("refmlp.conform.diagnosis.catalogue.CATALOGUE", [stale])
     with pytest.raises(StaleEdit, match=edit.function):
         check(mistaken("bias-last"), cases=CASES, names=["forward/bias-first"])
 

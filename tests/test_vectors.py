@@ -3,15 +3,17 @@
 import json
 import re
 import sys
+from dataclasses import replace
 from functools import partial
 
 import pytest
 from support import ROOT, need_module, ok, run
 
 from refmlp.conform import answer, check, vectors
-from refmlp.conform.generate.fuzz import fresh_draws
+from refmlp.conform.generate.fuzz import fresh_cases
 from refmlp.conform.ladder import RUNGS, beneath, height
 from refmlp.conform.oracle import OPERATIONS
+from refmlp.conform.standard import Standard
 
 FILES = sorted((ROOT / "conformance" / "vectors").glob("[0-9]*.json"))
 SPEC = (ROOT / "conformance" / "SPEC.md").read_text(encoding="utf-8")
@@ -76,12 +78,14 @@ def test_the_group_nurl_needs_only_nurls_public_calls_and_behaviour():
     }
     cases = [case for case in CASES if case.is_in("nurl")]
     assert {case.op for case in cases} == public
-    assert not any("refused" in case.output or "diverged" in case.output for case in cases)
+    assert not any(
+        {"refused", "diverged"} & set(c.keys if c.is_seeded else c.output) for c in cases
+    )
     assert {case.input["cfg"]["best_rule"] for case in cases if case.op == "fit"} == {"nurl"}
 
 
 def test_the_fast_engine_passes_them_and_fresh_ones(effort):
-    for cases in (CASES, [draw.case for draw in fresh_draws(effort(300), 1)]):
+    for cases in (CASES[:: 10 // effort(10)], fresh_cases(effort(300), 1, Standard())):
         report = check(partial(answer, engine="fast"), cases=cases)
         assert report.passed, report.text()
 
@@ -98,6 +102,21 @@ def test_the_platforms_functions_are_never_called():
         "    del sys.modules[name]\n"
         "builtins.pow = builtins.sum = fail\n"
         "from refmlp.conform import answer, check, vectors\n"
-        "assert check(answer, cases=[c for c in vectors() if 'long' not in c.name]).passed"
+        "assert check(answer, cases=[c for c in vectors() if c.sizes['work'] < 5000]).passed"
     )
     ok(run([sys.executable, "-c", source]))
+
+
+def test_they_reach_real_sizes_and_stay_within_those_of_the_specification():
+    most = {"width": 100_000, "rows": 10**6, "layers": 100, "parameters": 10**6, "line": 16 << 20}
+    assert all(case.sizes[name] <= limit for case in CASES for name, limit in most.items())
+    for op in ("predict", "gradients", "steps", "train", "dense_predict", "dense_gradients"):
+        for name, least in {"width": 1024, "rows": 4096, "layers": 8, "parameters": 65536}.items():
+            assert max(case.sizes[name] for case in CASES if case.op == op) > least, (op, name)
+    assert max(case.sizes["line"] for case in CASES) > 4 << 20
+
+
+def test_a_seeded_case_is_held_to_its_digest():
+    case = next(case for case in CASES if case.is_seeded)
+    with pytest.raises(RuntimeError, match="recorded answer"):
+        replace(case, seed=case.seed + 1).output  # noqa: B018

@@ -29,40 +29,33 @@ def sizes_of(given: Mapping[str, Any], output: Mapping[str, Any]) -> dict[str, i
     line = len(json.dumps(given, separators=(",", ":"))) + _ENVELOPE
     if "refused" in output:
         return {**dict.fromkeys(MEASURES, 0), "line": line, "work": 0}
-    both = {**output, **given}
+    both, validation = {**output, **given}, given.get("validation")
     widths = _integers(both.get("sizes"))
-    held = given.get("validation")
-    counts = [given.get("n"), given.get("n_new"), given.get("count"), *map(_length, _values(given))]
+    columns = _integers([given.get("d"), given.get("width"), _length(both.get("lo"))])
+    counts = [
+        None if "val_frac" in given else given.get("n"),  # `split` holds no rows.
+        validation.get("n") if isinstance(validation, dict) else None,
+        *(given.get(key) for key in ("n_new", "count")),
+        *(_length(given.get(key)) for key in _LISTS),
+    ]
     sizes = {
-        "width": max(
-            [0, *widths, *_integers([given.get("d"), given.get("width"), _length(both.get("lo"))])]
-        ),
-        "rows": max([0, *_integers([*counts, held.get("n") if isinstance(held, dict) else 0])]),
+        "width": max([0, *widths, *columns]),
+        "rows": max([0, *_integers(counts)]),
         "layers": max(len(widths) - 1, 0),
         "parameters": _length(both.get("w")) + _length(both.get("b")),
         "integer": max([0, *map(abs, _every_integer(given))]),
         "line": line,
     }
-    fits = (
-        [fit.get("epochs") for fit in given.get("fits", ()) if isinstance(fit, dict)]
-        if _length(given.get("fits"))
-        else []
-    )
-    epochs = max(
-        [
-            1,
-            *_integers(
-                [output.get("n_iter") if widths else 1, _length(given.get("orders")), *fits]
-            ),
-        ]
-    )
-    repeats = epochs * max([1, *_integers([given.get("restarts")])])
-    work = (
-        (sizes["parameters"] + sizes["width"] + 10)
-        * max(sizes["rows"] * (given.get("val_frac") is None), 1)
-        * repeats
-    )
-    return {**sizes, "work": 0 if "diverged" in output else work}
+    once = (sizes["parameters"] + sizes["width"] + 10) * max(sizes["rows"], 1)
+    return {**sizes, "work": 0 if "diverged" in output else once * _passes(given, output)}
+
+
+def _passes(given: Mapping[str, Any], output: Mapping[str, Any]) -> int:
+    """About how many times a request goes through its rows."""
+    fits = given["fits"] if _length(given.get("fits")) else []
+    epochs = [fit.get("epochs") for fit in fits if isinstance(fit, dict)]
+    epochs += [output.get("n_iter") if "sizes" in given else 1, _length(given.get("orders"))]
+    return max([1, *_integers(epochs)]) * max([1, *_integers([given.get("restarts")])])
 
 
 def exceeded(sizes: Sizes, limits: Sizes) -> list[str]:
@@ -76,10 +69,6 @@ def checked_limits(limits: Mapping[str, int]) -> dict[str, int]:
         )
         for name, most in limits.items()
     }
-
-
-def _values(given: Mapping[str, Any]) -> Iterator[Any]:
-    return (given.get(key) for key in _LISTS)
 
 
 def _length(value: Any) -> int:

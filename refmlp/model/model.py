@@ -98,10 +98,13 @@ class Model:
         self, table: Table, read: Reader[T], engine: str = "auto"
     ) -> Iterator[tuple[Row, T]]:
         """Each row of a table with its result, holding only a few in memory at a time."""
-        kinds = list(zip(table.find(self.names), (column["type"] for column in self.columns)))
         rows, again = tee(table.rows)
-        typed = ((row[0], [table.value(row, k, kind) for k, kind in kinds]) for row in rows)
-        return zip(again, self.results(typed, read, table.source, engine))
+        return zip(again, self.results(self.typed(table, rows), read, table.source, engine))
+
+    def typed(self, table: Table, rows: Iterable[Row]) -> Iterator[Row]:
+        """The values of the model's columns in these rows of a table."""
+        kinds = list(zip(table.find(self.names), (column["type"] for column in self.columns)))
+        return ((row[0], [table.value(row, k, kind) for k, kind in kinds]) for row in rows)
 
     def results(
         self, rows: Iterator[Row], read: Reader[T], source: str, engine: str = "auto"

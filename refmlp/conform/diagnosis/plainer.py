@@ -13,6 +13,7 @@ from ..oracle import answer
 from .resize import value_at, with_value
 
 ZERO = to_hex(0.0)
+SMALL_SEEDS = [str(k) for k in range(100)]
 
 # A setting's path, its plain value, and what the input has if it differs from that.
 SETTINGS: list[tuple[tuple[Any, ...], Any, str]] = [
@@ -48,7 +49,8 @@ CHOICES: dict[tuple[Any, ...], tuple[str, str]] = {
 def without_a_setting(given: Json) -> Iterator[tuple[str, Json]]:
     """What is left out, and the input without it."""
     for path, plain, name in SETTINGS:
-        if value_at(given, path) not in (None, plain):
+        value = value_at(given, path)
+        if value not in (None, plain) and not (plain == "1" and value in SMALL_SEEDS):
             yield name, with_value(given, path, plain)
     stages = given.get("stages", [])
     for kind in dict.fromkeys(stage["kind"] for stage in stages if stage["kind"] != "dense"):
@@ -119,8 +121,8 @@ def with_other_values(given: Json, noise: Noise) -> Json:
     new.update(
         {key: stored(given, noise.values(len(given[key]))) for key in ("gw", "gb") if key in given}
     )
-    if given.get("seed") == "1":
-        new["seed"] = str(noise.below(1, 100)[0])
+    if given.get("seed") in SMALL_SEEDS:
+        new["seed"] = SMALL_SEEDS[noise.below(1, 100)[0]]
     return new
 
 

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterator
 from itertools import count as counting
 from itertools import islice
 
-from ...spec.classifier import ROUNDING
+from ...spec.classifier import ROUNDING, add_up
 from ...spec.rng import Rng
-from ...spec.shapes import parameter_counts
 from ..cases import Json
 from ..runner import Progress
 from ..seeded import AnyCase
@@ -88,8 +87,8 @@ def _shape(dice: Dice, op: str) -> Json:
         depth = dice.one_of(1, 2, 2, 3, 3, 4, dice.between(1, 10))
         sizes = [long_tailed(dice, dice.one_of(3, 3, 7, 12)) for _ in range(depth + 1)]
         n, d = long_tailed(dice, dice.one_of(3, 7, 13)), long_tailed(dice, dice.one_of(3, 11))
-        n_w, n_b = parameter_counts(sizes)
-        if max(n_w + 20 * n_b, 10 * d) * (n + 10) <= MAX_WORK * dice.one_of(1, 1, 1, 4):
+        cost = add_up([(n_in + 20) * n_out for n_in, n_out in zip(sizes, sizes[1:])], float)
+        if max(cost, 10 * d) * (n + 10) <= MAX_WORK * dice.one_of(1, 1, 1, 4):
             break
     shape: Json = {
         "sizes": sizes,

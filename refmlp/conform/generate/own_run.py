@@ -1,4 +1,4 @@
-"""A user's own training run, as a small ladder of cases."""
+"""A user's own run of the regressor, as a small ladder of cases."""
 
 from __future__ import annotations
 
@@ -9,13 +9,12 @@ from dataclasses import replace
 from ...engine.choice import local_engine
 from ...engine.seam import Job
 from ...floats import hex_list, to_hex
-from ...spec.errors import require
 from ...spec.mlp import (
     DEFAULT_BATCH,
+    Floats,
     Mlp,
     MlpCfg,
     check_cfg,
-    is_finite,
     mlp_new,
     mlp_train,
     split_rows,
@@ -23,40 +22,49 @@ from ...spec.mlp import (
 from ...spec.rng import Rng
 from ..cases import Case, Json
 from ..oracle.fields import adam_state, buffers, cfg_fields
-from .recipe import make_case
+from .recipe import make_case, may_send, suits_close
 
 MAX_RECORDED = 1_000_000  # floats in one case's records, which keeps its file near 20 MB
+
+
+def own_case(name: str, op: str, given: Json) -> Case:
+    case = make_case(f"own-{name}", op, given, close=suits_close(op, given), engine="auto")
+    if "refused" in case.output or not may_send(case):
+        raise ValueError(
+            f"the specification allows no `{op}` with this network, data and settings: "
+            "a value overflows, or the run is past the limits of rule U7"
+        )
+    return case
+
+
+def records_of(m: Mlp) -> int:
+    """How many copies of the parameters a case may hold."""
+    if m.n_w + m.n_b > MAX_RECORDED:
+        raise ValueError(f"a case trains a network of at most {MAX_RECORDED:,} parameters")
+    return MAX_RECORDED // (m.n_w + m.n_b)
+
+
+def own_predict_case(m: Mlp, X: Floats) -> Case:
+    given = {"sizes": m.sizes, **buffers(m), "n": len(X) // m.sizes[0], "X": hex_list(X)}
+    return own_case("predict", "predict", given)
 
 
 def own_cases(
     sizes: Sequence[int], start: Mlp | None, job: Job, cfg: MlpCfg, steps_of: int
 ) -> list[Case]:
-    """The initial values, one batch, each step of epoch `steps_of`, and the whole run."""
+    """The initial values, the forward pass, one batch, one epoch's steps, and the whole run."""
     check_cfg(cfg)
     m = start or mlp_new(sizes, cfg.seed)
-    require(is_finite(m), "a weight or bias is not finite")
-    n = len(job.X) // m.sizes[0]
-    records = MAX_RECORDED // (m.n_w + m.n_b)
-    if records == 0:
-        raise ValueError(f"a case holds a network of at most {MAX_RECORDED:,} parameters")
+    n, records = len(job.X) // m.sizes[0], records_of(m)
     network = {"sizes": m.sizes, **buffers(m)}
     first_batch = _rows(m, job, _epoch_order(n, cfg, 1)[: cfg.batch or DEFAULT_BATCH])
     whole = {**network, "adam": None, **_rows(m, job, range(n)), "cfg": cfg_fields(cfg)}
-    inputs = {
-        "new": {"sizes": m.sizes, "seed": str(cfg.seed)},
-        "predict": {**network, "n": first_batch["n"], "X": first_batch["X"]},
-        "gradients": {**network, **first_batch},
-        "steps": _steps(m, job, cfg, steps_of, records),
-        "train": {**whole, "every": -(-cfg.max_iter // records)},
-    }
-    if start is not None:
-        del inputs["new"]
-    names = {"steps": f"steps-of-epoch-{steps_of}"}
     return [
-        make_case(
-            f"own-{names.get(op, op)}", op, given, close=op not in ("new", "train"), engine="auto"
-        )
-        for op, given in inputs.items()
+        *([] if start else [own_case("new", "new", {"sizes": m.sizes, "seed": str(cfg.seed)})]),
+        own_predict_case(m, job.X),
+        own_case("gradients", "gradients", {**network, **first_batch}),
+        own_case(f"steps-of-epoch-{steps_of}", "steps", _steps(m, job, cfg, steps_of, records)),
+        own_case("train", "train", {**whole, "every": -(-cfg.max_iter // records)}),
     ]
 
 

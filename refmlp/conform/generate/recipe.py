@@ -54,6 +54,7 @@ CLASSIFIER = {
 }
 
 
+CLOSE = ("predict", "mse", "gradients", "steps", "dense_predict", "dense_gradients")
 # These show one piece of training, and are only sent input that gives finite results.
 ONLY_VALID = (
     "gradients",
@@ -76,6 +77,12 @@ def groups_of_op(op: str) -> list[str]:
     """Its usual rung first."""
     rung, _, groups = REGRESSOR.get(op) or CLASSIFIER[op]
     return [rung, "regressor" if op in REGRESSOR else "classifier", *groups.split()]
+
+
+def suits_close(op: str, given: Json) -> bool:
+    """Whether the request needs no generator, and no rounding that the specification fixes."""
+    drops = any(stage["kind"] == "dropout" for stage in given.get("stages", ()))
+    return op in CLOSE and given.get("precision") != "Float32" and not drops
 
 
 def may_send(case: Case) -> bool:

@@ -1,9 +1,9 @@
 """An input of any size, from its operation, a shape and a seed.
 
 A shape gives the sizes (`sizes`, `n`, `d`, `count`), the `style` of the values, and the kinds of
-stage that go `between` the layers. Its `exponents` apply to all values or, if `scaled` is "data", to
-all but the parameters. The keys under `again` are drawn anew, and what is under `set` replaces that
-part of the input.
+stage that go `between` the layers. Its `exponents` apply to all values or, if `scaled` is "data",
+to all but the parameters. The keys under `again` are drawn anew, and what is under `set` replaces
+that part of the input.
 """
 
 from __future__ import annotations

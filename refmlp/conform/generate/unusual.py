@@ -19,19 +19,12 @@ EXPONENTS = {
 _ROWS: list[Any] = ["w", "b", "X", "Y"]
 _RATES: list[Any] = [{"lr": 0.02}, {"alpha": 0.5}, {"batch": 3}]
 _CFG = [
-    {"cfg": {key: value}}
-    for key, value in dict(
-        lr=0.02,
-        alpha=0.5,
-        seed="5",
-        batch=2,
-        val_frac=0.5,
-        max_iter=9,
-        tol=0.1,
-        n_no_change=2,
-        best_rule="lowest",
-        early_stop=False,
-    ).items()
+    {"cfg": change}
+    for change in (
+        *({"lr": 0.02}, {"alpha": 0.5}, {"seed": "5"}, {"batch": 2}, {"val_frac": 0.5}),
+        *({"max_iter": 9}, {"tol": 0.1}, {"n_no_change": 2}, {"best_rule": "lowest"}),
+        {"early_stop": False},
+    )
 ]
 _LABELLED: list[Any] = [
     "w",
@@ -42,10 +35,7 @@ _LABELLED: list[Any] = [
     {"objective": "mse"},
     {"row_ids": [9] * 6},
 ]
-_FIT = [
-    {"fits": [{key: value}]}
-    for key, value in dict(rate=0.1, seed="5", batch=2, optimizer="sgd").items()
-]
+_FIT = [{"fits": [c]} for c in ({"rate": 0.1}, {"seed": "5"}, {"batch": 2}, {"optimizer": "sgd"})]
 # One change after another: a key whose values are drawn again, or a setting.
 CHANGES: dict[str, list[Any]] = {
     "next": ["seed", {"count": 3}],
