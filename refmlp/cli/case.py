@@ -10,7 +10,7 @@ from dataclasses import fields
 from .. import checks
 from ..conform.cases import Case, cases_text
 from ..conform.generate.own_classifier import Classifier, own_classifier_cases, own_forward_cases
-from ..conform.generate.own_run import own_cases, own_predict_case
+from ..conform.generate.own_run import own_cases, own_predict_cases
 from ..engine.seam import Job
 from ..files import write_text
 from ..model.features import encoded_flat
@@ -88,7 +88,7 @@ def _of_a_network(
     inputs = [k for k in range(len(table.names)) if k not in excluded]
     targets, X = excluded[: len(arguments.target)], _numbers(table, rows, inputs)
     if start and len(inputs) == sizes[0] != sizes[-1] and not (targets or classify):
-        return [own_predict_case(start, X)]
+        return own_predict_cases(start, X)
     classes = class_order(set(_labels(table, rows, targets))) if classify else []
     outputs = len(classes or targets or inputs)
     if (len(inputs), outputs) != (sizes[0], sizes[-1]):
@@ -121,7 +121,7 @@ def _of_a_model(
     if model.task == "regress" and len(targets) == m.sizes[-1]:
         job = Job(X, _numbers(table, rows, targets))
         return own_cases(m.sizes, m, job, cfg, arguments.steps_of)
-    return [own_predict_case(m, X)]
+    return own_predict_cases(m, X)
 
 
 def _stages(hidden: Sequence[Sequence[str]], dropout: float) -> list[Stage]:

@@ -14,15 +14,18 @@ from pathlib import Path
 from .. import checks
 from ..conform.cases import PROFILES, cases_lines, read_cases, select
 from ..conform.check import BUDGET, Run, named
+from ..conform.close.precisions import PRECISIONS
 from ..conform.exports import json_report, junit_report
 from ..conform.generate.fuzz import MAX_CASES, fresh_cases
 from ..conform.kit import kit_folder, vectors
+from ..conform.offline import Answers, request_lines
 from ..conform.process import ProcessBackend
 from ..conform.report import Report
 from ..conform.seeded import AnyCase, in_full
 from ..conform.sizes import MEASURES, checked_limits
-from ..conform.standard import TOLERANCES, Standard
+from ..conform.standard import Standard
 from ..files import atomic_file, write_text
+from ..spec.dialects import DIALECTS
 from . import options
 from .terminal import StatusLine
 
@@ -34,7 +37,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("command", nargs="*", metavar="COMMAND", help="starts the backend")
     add("--profile", choices=PROFILES, default="exact", help="default: exact")
-    add("--precision", choices=TOLERANCES, default="double", help="under close (default: double)")
+    add("--precision", choices=PRECISIONS, default="double", help="under close (default: double)")
+    add("--dialect", default="refmlp", help=f"of Adam, under close: {', '.join(DIALECTS)}")
     options.add_names(parser, "--group", "only the cases in any of these groups", "GROUP")
     options.add_names(parser, "--without", "no case in any of these groups", "GROUP")
     options.add_names(parser, "--case", "only the cases with these names", "NAME")
@@ -52,6 +56,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="replace files that exist")
     add("--list", action="store_true", help="list the selected cases and their groups")
     add("--write-cases", metavar="FILE", help="write the selected cases out in full")
+    add("--write-requests", metavar="FILE", help="write the requests, for a backend with no pipe")
+    add("--answers", metavar="FILE", help="grade its responses; select as for --write-requests")
     add("--kit", action="store_true", help="print the folder of the specification and the ports")
 
 
@@ -60,7 +66,13 @@ def run(arguments: argparse.Namespace) -> int:
         print(kit_folder())
         return 0
     outputs = [arguments.json, arguments.junit, arguments.save_failure, arguments.write_cases]
-    options.check_outputs(outputs, [arguments.cases, arguments.known_failures], arguments.force)
+    inputs = [arguments.cases, arguments.known_failures, arguments.answers]
+    options.check_outputs([*outputs, arguments.write_requests], inputs, arguments.force)
+    jobs = arguments.command, arguments.answers, arguments.write_requests, arguments.write_cases
+    if len(list(filter(None, jobs))) > 1:
+        raise ValueError(
+            "give only one of a command, --answers, --write-requests and --write-cases"
+        )
     plan = _plan(arguments)
     if arguments.list:
         for case in plan.cases:
@@ -69,7 +81,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.write_cases:
         _write_cases(arguments.write_cases, plan.cases, arguments.force)
         return 0
-    report = _against_the_command(arguments, plan)
+    if arguments.write_requests:
+        return _write_requests(arguments, plan)
+    report = (_against_the_answers if arguments.answers else _against_the_command)(arguments, plan)
     print(report.text())
     if report.diagnoses and (arguments.save_failure or arguments.fuzz):
         _save_failure(arguments, report)
@@ -80,7 +94,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _plan(arguments: argparse.Namespace) -> Run:
-    standard = Standard(arguments.profile, arguments.precision)
+    standard = _standard(arguments)
+    if arguments.write_cases and standard.dialect != "refmlp":
+        raise ValueError("a case file holds refmlp's own answers, so it takes no --dialect")
     every: Sequence[AnyCase] = read_cases(arguments.cases) if arguments.cases else vectors()
     groups = arguments.group, arguments.without
     cases = select(
@@ -102,6 +118,10 @@ def _plan(arguments: argparse.Namespace) -> Run:
         checks.not_negative("--budget", arguments.budget),
     )
     return Run(cases, standard, after, _limits(arguments.limit), known, budget)
+
+
+def _standard(arguments: argparse.Namespace) -> Standard:
+    return Standard(arguments.profile, arguments.precision, arguments.dialect)
 
 
 def _limits(pairs: Sequence[str]) -> dict[str, int]:
@@ -135,6 +155,25 @@ def _against_the_command(arguments: argparse.Namespace, plan: Run) -> Report:
         return plan.against(
             backend, lambda cases: _command(arguments, _selection(arguments, cases)), status
         )
+
+
+def _against_the_answers(arguments: argparse.Namespace, plan: Run) -> Report:
+    """The ids depend on the selection, so a rerun repeats all of it."""
+    with open(arguments.answers, "rb") as file:
+        answers = Answers(file, len(plan.requests()))
+    with StatusLine() as status:
+        return plan.against(
+            answers, lambda _: _command(arguments, _selection(arguments, ())), status
+        )
+
+
+def _write_requests(arguments: argparse.Namespace, plan: Run) -> int:
+    if not (order := plan.requests()):
+        raise ValueError("no case was selected")
+    with atomic_file(arguments.write_requests, arguments.force) as file:
+        file.writelines(request_lines(order))
+    print(checks.printable(f"Saved {len(order):,} requests in {arguments.write_requests}"))
+    return 0
 
 
 def _write_cases(path: str, cases: Sequence[AnyCase], force: bool) -> None:
@@ -181,7 +220,8 @@ def _naming(cases: Sequence[AnyCase]) -> list[str]:
 def _command(arguments: argparse.Namespace, words: Sequence[str]) -> str:
     as_module = os.path.basename(sys.argv[0]) == "__main__.py"
     program = [os.path.basename(sys.executable), "-m", "refmlp"] if as_module else ["refmlp"]
-    standard = Standard(arguments.profile, arguments.precision).options()
+    standard = _standard(arguments).options()
     more = [word for name, value in standard.items() for word in (f"--{name}", value)]
     more += [] if arguments.timeout == TIMEOUT else [f"--timeout={arguments.timeout:g}"]
-    return shlex.join([*program, "conform", *words, *more, "--", *arguments.command])
+    more += ["--answers", arguments.answers] if arguments.answers else ["--", *arguments.command]
+    return shlex.join([*program, "conform", *words, *more])

@@ -16,6 +16,8 @@ from .sizes import Sizes, sizes_of
 FORMAT = "refmlp-cases"
 VERSION = 1
 PROFILES = ("exact", "close")
+OPTIONAL = ("layers", "dense_layers")  # Their cases run only when they are asked for.
+CLOSE = ("predict", "mse", "gradients", "steps", "dense_predict", "dense_gradients", *OPTIONAL)
 
 Json = dict[str, Any]
 HeaderFields = tuple[str, str, Sequence[str], Sequence[str], Sequence[str], Optional[str], str]
@@ -53,6 +55,13 @@ class Case(Header):
 
 
 C = TypeVar("C", bound=Header)
+
+
+def suits_close(op: str, given: Json) -> bool:
+    """Whether the request needs no generator, and no rounding that the specification fixes."""
+    stages = Field(given, "input")["stages"].items() if "stages" in given else []
+    drops = any(stage["kind"].text() == "dropout" for stage in stages)
+    return op in CLOSE and given.get("precision") != "Float32" and not drops
 
 
 def cases_lines(cases: Iterable[Case]) -> Iterator[str]:
@@ -118,5 +127,6 @@ def select(
         if profile in case.profiles
         and (case.name in names or any(map(case.is_in, groups)) or not (groups or names))
         and not any(map(case.is_in, without))
+        and (not case.is_in("optional") or "optional" in groups or case.name in names)
     ]
     return sorted(chosen, key=lambda case: height(case.rung))

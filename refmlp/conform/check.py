@@ -58,6 +58,7 @@ def check(
     *,
     profile: str = "exact",
     precision: str = "double",
+    dialect: str = "refmlp",
     groups: Sequence[str] = (),
     without: Sequence[str] = (),
     names: Sequence[str] = (),
@@ -71,7 +72,7 @@ def check(
 
     Use it as `assert report.passed, report.text()`.
     """
-    standard, every = Standard(profile, precision), vectors() if cases is None else cases
+    standard, every = Standard(profile, precision, dialect), vectors() if cases is None else cases
     known = checks.names("known_failures", known_failures)
     named(every, known, "the known failures list")
     filters = {"groups": groups, "without": without, "names": names}

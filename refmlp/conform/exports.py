@@ -20,6 +20,7 @@ def json_report(report: Report) -> str:
         "passed": report.passed,
         "profile": report.standard.profile,
         "precision": report.standard.precision,
+        "dialect": report.standard.dialect,
         "tolerance": report.standard.tolerance,
         "limits": dict(report.limits),
         "counts": report.counts(),

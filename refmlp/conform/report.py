@@ -14,7 +14,7 @@ from ..floats import from_hex
 from .compare import Difference, is_float
 from .diagnosis.finding import Diagnosis, Finding
 from .ladder import RUNGS, beneath
-from .runner import FAULT, NOT_CHECKED, NOT_RUN, PASSED, UNSUPPORTED, WRONG, Result
+from .runner import FAULT, NOT_CHECKED, NOT_RUN, OVERFLOW, PASSED, UNSUPPORTED, WRONG, Result
 from .seeded import AnyCase
 from .sizes import MEASURES, Sizes
 from .standard import Standard
@@ -104,7 +104,10 @@ def _difference_lines(difference: Difference) -> list[str]:
         f"    got       {difference.got}",
     ]
     if difference.allowed is not None:
-        lines.append(f"    allowed   ±{difference.allowed:.3g}")
+        none = "nothing: every order of summation gives this value"
+        lines.append(
+            f"    allowed   {f'±{difference.allowed:.3g}' if difference.allowed else none}"
+        )
     elif difference.ulps is not None:
         note = "" if difference.ulps else " (they differ in the sign of zero, or below one ULP)"
         lines.append(f"    distance  {difference.ulps:,} ULP{note}")
@@ -198,6 +201,8 @@ def _unchecked(report: Report) -> list[str]:
     for name, most in report.limits.items():
         if past := [r for r in report.having(NOT_CHECKED) if name in r.message.split(", ")]:
             lines.append(f"  more than {most:,} {MEASURES[name]}: {len(past):,} cases")
+    if past := [r for r in report.having(NOT_CHECKED) if r.message == OVERFLOW]:
+        lines.append(f"  values that overflow in {report.standard.precision}: {len(past):,} cases")
     return ["Not checked, because of the stated limits:", *lines] if lines else []
 
 

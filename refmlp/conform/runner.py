@@ -23,6 +23,7 @@ REPEATS_OF_EACH_OP = 12
 
 PASSED, WRONG, UNSUPPORTED, FAULT, NOT_RUN = "passed", "wrong", "unsupported", "fault", "not run"
 NOT_CHECKED = "not checked"  # because it is past a limit that the backend stated
+OVERFLOW = "overflow"  # the limit that a precision implies
 
 Progress = Callable[[str], None]
 
@@ -70,11 +71,15 @@ def run_case(backend: Connection, case: AnyCase, standard: Standard) -> Result:
         got = backend.ask(case.op, case.input, large=case.is_in("large"))
         if not standard.accepts(case, got):
             result.status, result.got = WRONG, got
+        elif case.op == "steps" and not standard.exact:
+            result.got = got  # It may be judged again, in another dialect.
     except Unsupported as reason:
         result.status, result.message = UNSUPPORTED, str(reason)
     except BackendFault as fault:
         result.status, result.message = FAULT, str(fault)
         result.stderr, result.hung = fault.stderr, fault.hung
+    if result.failed and not (standard.exact or result.hung or standard.can_judge(case)):
+        result.status, result.message = NOT_CHECKED, OVERFLOW
     result.seconds = perf_counter() - began
     return result
 
@@ -132,7 +137,7 @@ def run_cases(
             sent.clear()
         if result.status != FAULT:
             faults = 0
-        elif not result.known:
+        elif backend.live and not result.known:
             faults += MAX_FAULTS_IN_A_ROW if result.hung else not case.is_in("large")
     return list(results.values())
 

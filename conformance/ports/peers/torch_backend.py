@@ -1,106 +1,63 @@
-"""PyTorch's autograd and its own Adam as a backend for the profile "close"."""
+"""Stock PyTorch. Usage: torch_backend.py float64|float32|bfloat16 Adam|AdamW"""
 
-from __future__ import annotations
-
-import argparse
 import sys
-from collections.abc import Iterable
-from math import sqrt
 
 import torch
-from arrays import Json, batches, layers, rows, scalar, to_hex
+from torch.nn import functional as F
 
-from refmlp.conform import Unsupported, serve
-
-OPERATIONS = ("predict", "mse", "gradients", "steps", "dense_predict", "dense_gradients")
+from refmlp.conform import Functions
 
 
-def tensor_hex(tensors: Iterable[torch.Tensor | None]) -> list[str]:
-    return to_hex(*(t.detach().numpy() for t in tensors if t is not None))
+def network(layers, activations, X):
+    for (W, b), names in zip(layers, activations):
+        X = F.linear(X, W.requires_grad_(), b.requires_grad_())
+        for name in names:
+            X = getattr(torch, name)(X)
+    return X
 
 
-class Backend:
-    def __init__(self, dtype: torch.dtype, move_epsilon: bool) -> None:
-        self.dtype, self.move_epsilon = dtype, move_epsilon
+def forward(layers, X):
+    return network(layers, [["relu"]] * (len(layers) - 1) + [[]], X)
 
-    def __call__(self, op: str, given: Json) -> Json:
-        if op not in OPERATIONS or given.get("adam"):
-            raise Unsupported("this adapter covers the close cases, from a fresh optimiser")
-        self.w, self.b = (
-            [torch.tensor(values, dtype=self.dtype, requires_grad=True) for values in part]
-            for part in zip(*layers(given))
-        )
-        X = torch.tensor(rows(given, "X"), dtype=self.dtype)
-        if op.startswith("dense_"):
-            return self.classify(given, X)
-        if op == "predict":
-            return {"outputs": tensor_hex([self.forward(X)])}
-        Y = torch.tensor(rows(given, "Y"), dtype=self.dtype)
-        if op == "mse":
-            return {"mse": tensor_hex([torch.nn.functional.mse_loss(self.forward(X), Y)])[0]}
-        if op == "steps":
-            return self.steps(given, X, Y)
-        error = self.squared_error(X, Y)
-        (error / 2).backward()
-        return {"squared_error": tensor_hex([error])[0], **self.gradient_sums()}
 
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        for layer, (w, b) in enumerate(zip(self.w, self.b)):
-            values = torch.nn.functional.linear(values.relu() if layer else values, w, b)
-        return values
+def gradients(layers, X, Y):
+    error = F.mse_loss(forward(layers, X), Y, reduction="sum")
+    (error / 2).backward()
+    return error, [(W.grad, b.grad) for W, b in layers]
 
-    def classify(self, given: Json, values: torch.Tensor) -> Json:
-        parameters = zip(self.w, self.b)
-        for stage in given["stages"]:
-            if stage["kind"] == "dropout":
-                raise Unsupported("PyTorch draws its own dropout masks")
-            if stage["kind"] == "dense":
-                values = torch.nn.functional.linear(values, *next(parameters))
-            else:
-                values = getattr(torch, stage["kind"])(values)
-        probabilities = values.softmax(1)
-        if "labels" not in given:
-            floats = {"logits": tensor_hex([values]), "probabilities": tensor_hex([probabilities])}
-            return {**floats, "classes": values.argmax(1).tolist()}
-        labels = torch.tensor(given["labels"])
-        if given["objective"] == "cross_entropy":
-            loss = torch.nn.functional.cross_entropy(values, labels, reduction="sum")
-        else:
-            one_hot = torch.nn.functional.one_hot(labels, values.shape[1])
-            loss = (probabilities - one_hot).square().mean(1).sum()
+
+def train(layers, batches, lr, alpha):
+    parameters = [p for layer in layers for p in layer]
+    optimizer = getattr(torch.optim, sys.argv[2])(parameters, lr=lr, weight_decay=alpha)
+    for X, Y in batches:
+        optimizer.zero_grad()
+        loss = F.mse_loss(forward(layers, X), Y)
         loss.backward()
-        return {"loss": tensor_hex([loss])[0], **self.gradient_sums()}
-
-    def squared_error(self, X: torch.Tensor, Y: torch.Tensor) -> torch.Tensor:
-        return torch.nn.functional.mse_loss(self.forward(X), Y, reduction="sum")
-
-    def gradient_sums(self) -> Json:
-        return {"gw": tensor_hex(w.grad for w in self.w), "gb": tensor_hex(b.grad for b in self.b)}
-
-    def steps(self, given: Json, X: torch.Tensor, Y: torch.Tensor) -> Json:
-        optimizer = torch.optim.Adam([*self.w, *self.b], lr=scalar(given["lr"]))
-        records: list[Json] = []
-        for order in given["orders"]:
-            total = 0.0
-            for batch in batches(order, given["batch"]):
-                t = len(records) + 1
-                if self.move_epsilon:
-                    optimizer.param_groups[0]["eps"] = 1e-8 / sqrt(1 - 0.999**t)
-                error = self.squared_error(X[batch], Y[batch])
-                penalty = scalar(given["alpha"]) * sum(w.square().sum() for w in self.w)
-                optimizer.zero_grad()
-                ((error + penalty) / (2 * len(batch))).backward()
-                optimizer.step()
-                total += error.item()
-                w, b = tensor_hex(self.w), tensor_hex(self.b)
-                records.append({"step": t, "squared_error": to_hex(total)[0], "w": w, "b": b})
-        return {"steps": records}
+        optimizer.step()
+        yield loss.item() * Y.numel(), layers
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("precision", choices=["double", "single"])
-    parser.add_argument("--move-epsilon", action="store_true", help="put ε where refmlp has it")
-    arguments = parser.parse_args()
-    dtype = torch.float64 if arguments.precision == "double" else torch.float32
-    serve(Backend(dtype, arguments.move_epsilon), sys.stdin.buffer, sys.stdout.buffer)
+def classify(layers, activations, X):
+    logits = network(layers, activations, X)
+    return logits, logits.softmax(1), logits.argmax(1)
+
+
+def classifier_gradients(layers, activations, X, labels, objective):
+    logits, labels = network(layers, activations, X), torch.tensor(labels)
+    if objective == "cross_entropy":
+        loss = F.cross_entropy(logits, labels, reduction="sum")
+    else:
+        loss = (logits.softmax(1) - F.one_hot(labels, logits.shape[1])).square().mean(1).sum()
+    loss.backward()
+    return loss, [(W.grad, b.grad) for W, b in layers]
+
+
+Functions(
+    forward=forward,
+    mse=lambda layers, X, Y: F.mse_loss(forward(layers, X), Y),
+    gradients=gradients,
+    train=train,
+    classify=classify,
+    classifier_gradients=classifier_gradients,
+    array=lambda values: torch.tensor(values, dtype=getattr(torch, sys.argv[1])),
+).serve()

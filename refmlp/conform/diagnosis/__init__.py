@@ -9,16 +9,19 @@ from ..compare import ending
 from ..ladder import RUNGS, beneath
 from ..oracle import answer
 from ..runner import FAULT, WRONG, Result
+from ..standard import Standard
 from .catalogue import known_mistakes
 from .finding import Diagnosis, Finding
+from .fit import fit_findings
 from .functions import function_findings
 from .memory import memory_findings, needed_before
 from .order import order_findings, term_findings
 from .pattern import pattern_findings
-from .place import first_wrong_layer, rule_findings
+from .place import first_wrong_layer, layer_by_layer, rule_findings
 from .precision import bits_findings
 from .shrink import Shrinker
 from .sums import Probe
+from .update import update_findings
 from .witness import NoMoreQuestions, Witness
 
 
@@ -30,12 +33,11 @@ def diagnose(witness: Witness, results: Sequence[Result]) -> list[Diagnosis]:
         for status in (WRONG, FAULT):
             alike = [f for f in failures if (f.case.rung, f.status) == (rung, status)]
             plain = [failure for failure in alike if not failure.case.is_seeded]
-            if (
-                lead := plain[0]
-                if plain
-                else min(alike, key=lambda f: f.case.sizes["work"], default=None)
-            ):
+            if alike:
+                lead = plain[0] if plain else min(alike, key=lambda f: f.case.sizes["work"])
                 found.append(_examined(witness, lead, [r for r in results if r.case.rung == rung]))
+    if first := next((d for d in found if d.failure.status == WRONG and not d.after), None):
+        first.findings += fit_findings(witness.standard, results)
     return found
 
 
@@ -54,7 +56,8 @@ def _examined(witness: Witness, failure: Result, rung: Sequence[Result]) -> Diag
     seen: list[Finding] = []
     if failure.status == WRONG and _is_sound(failure):
         seen += pattern_findings(failure)
-        seen += rule_findings(small) if small.status == WRONG else ()
+        if small.status == WRONG and not any(finding.kind == "update" for finding in asked):
+            seen += rule_findings(small)
     named = (
         known_mistakes([*rung, small]) if failure.status == WRONG and not diagnosis.after else []
     )
@@ -75,6 +78,10 @@ def _is_sound(failure: Result) -> bool:
         return False
 
 
+def _is_rounding(failure: Result) -> bool:
+    return failure.standard.exact and Standard("close").accepts(failure.case, failure.got)
+
+
 def _questioned(witness: Witness, diagnosis: Diagnosis) -> Iterator[Finding]:
     shrinker, standard = Shrinker(witness, diagnosis.failure), witness.standard
     shrinker.run()
@@ -88,13 +95,16 @@ def _questioned(witness: Witness, diagnosis: Diagnosis) -> Iterator[Finding]:
     yield from first_wrong_layer(witness, shrinker.lowered)
     if small.status == FAULT:
         return
+    yield from layer_by_layer(witness, small)
+    if op == "steps" and small.status == WRONG and not _is_rounding(small):
+        yield from update_findings(witness)
     probe = Probe(witness, given.get("precision"))
     size = max(given.get("n", 1), *given.get("sizes", [1]))
     bits = 24 if given.get("precision") == "Float32" else standard.bits
     kept = list(bits_findings(probe, op, bits, standard.exact))
     yield from kept
     for site in probe.sites(op):
-        terms = list(term_findings(site, max(size, 2))) if not kept else []
+        terms = list(term_findings(site, max(size, 2))) if not kept and size < 1 << bits else []
         yield from terms or (order_findings(site, size) if standard.exact else ())
     if standard.exact:
         yield from function_findings(probe, op)

@@ -8,17 +8,24 @@ Compilers fuse some operations and not others, so a probe is the one case that c
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
+from ...spec.dialects import DIALECTS
+from ..cases import Json
 from ..ladder import beneath
 from ..mistakes import CATALOGUE
 from ..mistakes.mistake import Mistake, Variant
 from ..mistakes.mutants import can_combine, mutant
 from ..protocol import Unsupported
 from ..runner import PASSED, WRONG, Result
+from ..standard import read_dialect
 from .finding import Finding
+from .resize import with_value
 
-MAX_WORK = 1_000_000  # of a case that is replayed
+MAX_WORK, MAX_SEEDED_WORK = 200_000, 2_000  # of a case that is replayed
+TOTAL_WORK = 20_000_000  # of all the replays for one failure
 MAX_PAIRS = 60
+MAX_EPOCHS = 1_000
 
 Suspect = tuple[Mistake, Variant]
 
@@ -28,7 +35,7 @@ def known_mistakes(results: Sequence[Result]) -> list[Finding]:
     usable = [
         r
         for r in {id(r): r for r in results}.values()
-        if r.status in (PASSED, WRONG) and not r.case.is_seeded and r.case.sizes["work"] <= MAX_WORK
+        if r.status in (PASSED, WRONG) and _is_worth_replaying(r)
     ]
     usable.sort(key=lambda r: (r.status != WRONG, r.case.sizes["work"]))  # Mismatches show early.
     # A port may have loops for each precision, so a mistake in one says nothing about the other.
@@ -39,13 +46,26 @@ def known_mistakes(results: Sequence[Result]) -> list[Finding]:
     return []
 
 
+def _is_worth_replaying(result: Result) -> bool:
+    """Mutants speak our own dialect. Under close, it takes the seeded shapes to show a mistake."""
+    case, standard = result.case, result.standard
+    if case.op == "steps" and read_dialect(standard.dialect) != DIALECTS["refmlp"]:
+        return False
+    most = MAX_WORK if not case.is_seeded else -1 if standard.exact else MAX_SEEDED_WORK
+    return case.sizes["work"] <= most
+
+
 def _explain(rung: str, usable: Sequence[Result]) -> list[Finding]:
     wrong = [result for result in usable if result.status == WRONG]
+    spent = 0
 
     def reproduces(result: Result, *suspects: Suspect) -> bool:
+        nonlocal spent
+        if (spent := spent + result.case.sizes["work"]) > TOTAL_WORK:
+            return False
         case, backend = result.case, mutant(tuple(variant for _, variant in suspects))
         try:
-            answer = backend(case.op, case.input)
+            answer = backend(case.op, _finite_run(case.input))
         except (ArithmeticError, LookupError, ValueError, Unsupported):
             return False  # This mistake would have crashed here, and the backend did not.
         if result.status == PASSED:
@@ -55,15 +75,19 @@ def _explain(rung: str, usable: Sequence[Result]) -> list[Finding]:
         )
 
     def explains(*suspects: Suspect) -> bool:
-        return all(reproduces(result, *suspects) for result in usable)
+        """Under close, rounding may tip a few answers either way."""
+        misses = (result for result in usable if not reproduces(result, *suspects))
+        spared = 0 if usable[0].standard.exact else len(wrong) // 10
+        return next(islice(misses, spared, None), None) is None
 
     rungs = {rung, *beneath(rung)}
     suspects = [(m, variant) for m in CATALOGUE if m.rung in rungs for variant in m.variants]
-    whole = f"all {len(usable)} answers replayed from this rung ({len(wrong)} of them wrong)"
+    share = "all" if usable[0].standard.exact else "all, or nearly all, of the"
+    whole = f"{share} {len(usable)} answers replayed from this rung ({len(wrong)} of them wrong)"
     if found := [suspect for suspect in suspects if explains(suspect)]:
         return _findings(found, f"Making this mistake reproduces {whole}.")
 
-    partial = [s for s in suspects if any(reproduces(result, s) for result in wrong)]
+    partial = [s for s in suspects if any(reproduces(result, s) for result in wrong[:MAX_PAIRS])]
     for pair, _ in zip(
         _pairs(partial, [s for s in suspects if s[0].rung == rung]), range(MAX_PAIRS)
     ):
@@ -75,6 +99,12 @@ def _explain(rung: str, usable: Sequence[Result]) -> list[Finding]:
         s for s in partial if any(r.case.probes == s[0].name and reproduces(r, s) for r in probes)
     ]
     return _findings(hits, "A probe built for this mistake got exactly the mistaken answer.")
+
+
+def _finite_run(given: Json) -> Json:
+    """A mistake may keep the stop rule from ever tripping."""
+    endless = given.get("cfg", {}).get("max_iter", 0) > MAX_EPOCHS
+    return with_value(given, ("cfg", "max_iter"), MAX_EPOCHS) if endless else given
 
 
 def _pairs(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...floats import hex_list
 from ..cases import Json
 from ..compare import LENGTH, OUTCOME
-from ..runner import PASSED, Result
+from ..runner import PASSED, WRONG, Result
 from .finding import Finding
 from .pattern import coordinates, first_wrong_record
 from .resize import with_layers
@@ -102,6 +102,23 @@ def first_wrong_layer(witness: Witness, failure: Result) -> Iterator[Finding]:
             )
             yield Finding("layer", title, {"layer": layer}, evidence if handed_on else "")
             return
+
+
+def layer_by_layer(witness: Witness, failure: Result) -> Iterator[Finding]:
+    """Ask for every activation and delta, if the backend has that optional operation."""
+    case = failure.case
+    op = {"gradients": "layers", "dense_gradients": "dense_layers"}.get(case.op)
+    result = witness.trial(op, case.input, case) if op else None
+    if result and result.status == PASSED:
+        title = f"`{op}` shows every activation and delta to be right, which leaves their sums."
+        yield Finding("layer", title, {"layer": None})
+    elif result and result.status == WRONG:
+        first = next(result.standard.mismatches(result.case, result.got))
+        if first.moment:
+            title = (
+                f"`{op}` shows that the first wrong values are the {first.key} of {first.moment}."
+            )
+            yield Finding("layer", title, {"layer": int(first.moment.split()[1]), "key": first.key})
 
 
 def _only_the_softmax(result: Result) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from time import monotonic
 
 from ...errors import FormatError
-from ..cases import Json
+from ..cases import Json, suits_close
 from ..compare import ending
 from ..generate.recipe import make_case, may_send
 from ..protocol import BackendFault, Connection, Unsupported
@@ -60,6 +60,8 @@ class Witness:
     def trial(self, op: str, given: Json, like: AnyCase) -> Result | None:
         """How it fares on a new case. None if that may not be sent, or ends unlike `like`."""
         self._count()
+        if not (self.standard.exact or suits_close(op, given)):
+            return None
         try:
             case = make_case("shrunk", op, given, close=not self.standard.exact, engine="auto")
         except FormatError:
@@ -67,7 +69,7 @@ class Witness:
         diverges = like.sizes["work"] == 0
         if (ending(case.output) != "a result") != diverges or exceeded(case.sizes, self.limits):
             return None
-        if not (may_send(case) and self.standard.can_judge(case)):
+        if not may_send(case):
             return None
         rules = like.rules if op == like.op else case.rules
         result = run_case(self.backend, replace(case, rules=rules), self.standard)

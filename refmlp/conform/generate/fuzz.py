@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from itertools import count as counting
 from itertools import islice
+from math import ldexp
 
 from ...spec.classifier import ROUNDING, add_up
 from ...spec.rng import Rng
@@ -14,7 +15,6 @@ from ..seeded import AnyCase
 from ..standard import Standard
 from .dice import Dice
 from .recipe import CLASSIFIER, groups_of_op, shaped_case
-from .shapes import PARTS
 from .unusual import EXPONENTS
 from .vectors import RECIPES
 
@@ -58,15 +58,14 @@ def _endless(
         for recipe in RECIPES:
             name, op = f"{label}-{next(numbers)}", recipe.op
             may_have = {recipe.rung or "", *groups_of_op(op), "float32", "float64", "large"}
-            if groups and may_have.isdisjoint(groups):
+            if (groups and may_have.isdisjoint(groups)) or not (standard.exact or recipe.close):
                 continue
             dice = Dice(rng.next())
             case: AnyCase | None
-            if dice.one_of(False, True) and op in PARTS:
-                shape = _shape(dice, op)
-                case = shaped_case(
-                    f"{op.replace('_', '-')}-{name}", op, shape, rng.next() >> 12, ["large"]
-                )
+            if dice.one_of(False, True):
+                shape = _shape(dice, op) if standard.exact else _close_shape(dice, op)
+                name, seed = f"{op.replace('_', '-')}-{name}", rng.next() >> 12
+                case = shaped_case(name, op, shape, seed, ["large"], standard.profile)
             else:
                 case = recipe.case(dice, name)
             if case and standard.profile in case.profiles and wanted([case.rung, *case.groups]):
@@ -112,4 +111,14 @@ def _shape(dice: Dice, op: str) -> Json:
         )
     if op == "dropout":
         shape["set"] = {"update": long_tailed(dice, 52), "row_id": long_tailed(dice, 52)}
+    return shape
+
+
+def _close_shape(dice: Dice, op: str) -> Json:
+    shape = {key: v for key, v in _shape(dice, op).items() if key not in ("exponents", "scaled")}
+    shape["style"] = dice.one_of("singles", "singles", "floats", "signs", "signs", "zeros", "ties")
+    shape["scale"] = dice.one_of(1.0, 1.0, ldexp(1.0, dice.between(-24, 8)))
+    if op in CLASSIFIER:
+        between = [kinds.replace("dropout", "") for kinds in shape["between"]]
+        shape.update(precision="Float64", between=between, decided=dice.one_of(False, True))
     return shape

@@ -10,7 +10,7 @@ from ...floats import hex_list, to_hex
 from ...spec.classifier import ROUNDING, Stage, check_size, dense_new
 from ...spec.mlp import DEFAULT_BATCH, Floats, Mlp, MlpCfg
 from ..cases import Case, Json
-from .own_run import own_case, records_of
+from .own_run import own_case, parts, records_of
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class Classifier:
 def own_forward_cases(m: Mlp, net: Classifier, X: Floats) -> list[Case]:
     """The profile close has no Float32, so such a network gets a second case in Float64."""
     check_size(m.sizes, len(net.stages))
-    rows = {"n": len(X) // m.sizes[0], "X": hex_list(X)}
     return [
-        own_case(f"dense-predict-{p.lower()}", "dense_predict", {**_dense(m, net, p), **rows})
+        own_case(f"dense-predict-{p.lower()}{part}", "dense_predict", {**_dense(m, net, p), **rows})
         for p in dict.fromkeys([net.precision, "Float64"])
+        for part, rows in parts(m, X)
     ]
 
 

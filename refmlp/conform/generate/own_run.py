@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
 from ...engine.choice import local_engine
+from ...engine.layout import layer_spans
 from ...engine.seam import Job
-from ...floats import hex_list, to_hex
+from ...floats import from_hex_list, hex_list, to_hex
 from ...spec.mlp import (
     DEFAULT_BATCH,
     Floats,
@@ -20,10 +21,11 @@ from ...spec.mlp import (
     split_rows,
 )
 from ...spec.rng import Rng
-from ..cases import Case, Json
+from ..cases import Case, Json, suits_close
 from ..oracle.fields import adam_state, buffers, cfg_fields
-from .recipe import make_case, may_send, suits_close
+from .recipe import make_case, may_send
 
+MAX_SENT = 500_000  # inputs or outputs of one forward pass
 MAX_RECORDED = 1_000_000  # floats in one case's records, which keeps its file near 20 MB
 
 
@@ -44,9 +46,35 @@ def records_of(m: Mlp) -> int:
     return MAX_RECORDED // (m.n_w + m.n_b)
 
 
-def own_predict_case(m: Mlp, X: Floats) -> Case:
-    given = {"sizes": m.sizes, **buffers(m), "n": len(X) // m.sizes[0], "X": hex_list(X)}
-    return own_case("predict", "predict", given)
+def own_predict_cases(m: Mlp, X: Floats) -> list[Case]:
+    network = {"sizes": m.sizes, **buffers(m)}
+    whole = [
+        own_case(f"predict{part}", "predict", {**network, **rows}) for part, rows in parts(m, X)
+    ]
+    return [*whole, *_layers_alone(m, X)]
+
+
+def parts(m: Mlp, X: Floats) -> Iterator[tuple[str, Json]]:
+    """The rows, in as many requests as it takes, each with a suffix for its name."""
+    size = max(MAX_SENT // max(m.sizes[0], m.sizes[-1]), 1) * m.sizes[0]
+    for start in range(0, len(X), size):
+        values, suffix = X[start : start + size], f"-from-row-{start // m.sizes[0]}" * (start > 0)
+        yield suffix, {"n": len(values) // m.sizes[0], "X": hex_list(values)}
+
+
+def _layers_alone(m: Mlp, X: Floats) -> Iterator[Case]:
+    """Under close a bound widens with each layer, so each is also sent its own right inputs."""
+    n = min(len(X) // m.sizes[0], DEFAULT_BATCH)
+    inputs = hex_list(X[: n * m.sizes[0]])
+    for layer in range(m.n_layers if m.n_layers > 1 else 0):
+        w, b = layer_spans(m, layer)
+        network = {
+            "sizes": m.sizes[layer : layer + 2],
+            "w": hex_list(m.w[w]),
+            "b": hex_list(m.b[b]),
+        }
+        yield (case := own_case(f"layer-{layer}", "predict", {**network, "n": n, "X": inputs}))
+        inputs = hex_list(max(x, 0.0) for x in from_hex_list(case.output["outputs"]))
 
 
 def own_cases(
@@ -61,7 +89,7 @@ def own_cases(
     whole = {**network, "adam": None, **_rows(m, job, range(n)), "cfg": cfg_fields(cfg)}
     return [
         *([] if start else [own_case("new", "new", {"sizes": m.sizes, "seed": str(cfg.seed)})]),
-        own_predict_case(m, job.X),
+        *own_predict_cases(m, job.X),
         own_case("gradients", "gradients", {**network, **first_batch}),
         own_case(f"steps-of-epoch-{steps_of}", "steps", _steps(m, job, cfg, steps_of, records)),
         own_case("train", "train", {**whole, "every": -(-cfg.max_iter // records)}),

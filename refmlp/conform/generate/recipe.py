@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import FormatError
 from ...floats import hex_list
-from ..cases import Case, Json
+from ..cases import OPTIONAL, Case, Json
 from ..oracle import answer
 from ..seeded import SeededCase, seeded
 from .dice import Dice
@@ -29,6 +29,7 @@ REGRESSOR = {
     "predict": ("forward", "L1 F1 F2", "nurl inference"),
     "mse": ("forward", "F3", "nurl"),
     "gradients": ("gradients", "G1 G2 G3", ""),
+    "layers": ("gradients", "F1 F2 G1 G2", "optional"),
     "step_size": ("adam", "A1 A2", ""),
     "adam": ("adam", "A1 A2 A3 A4", ""),
     "steps": ("training", "A3 A4 T3 T4", ""),
@@ -49,12 +50,12 @@ CLASSIFIER = {
     "dropout": ("dropout", "K2", ""),
     "dense_predict": ("dense-forward", "N1 K1 O1 U4", "dense-inference"),
     "dense_gradients": ("dense-gradients", "K3 O2 O3 O4", ""),
+    "dense_layers": ("dense-gradients", "K1 K3 O4", "optional"),
     "dense_update": ("dense-update", "U1", ""),
     "dense_fit": ("dense-training", "U2 U3 U4 U5 U6", ""),
 }
 
 
-CLOSE = ("predict", "mse", "gradients", "steps", "dense_predict", "dense_gradients")
 # These show one piece of training, and are only sent input that gives finite results.
 ONLY_VALID = (
     "gradients",
@@ -65,6 +66,7 @@ ONLY_VALID = (
     "dense_gradients",
     "dense_update",
     "dropout",
+    *OPTIONAL,
 )
 # Text in hex that spells an infinity or a NaN, and text that spells a NaN.
 _NOT_FINITE, _NAN = (
@@ -79,12 +81,6 @@ def groups_of_op(op: str) -> list[str]:
     return [rung, "regressor" if op in REGRESSOR else "classifier", *groups.split()]
 
 
-def suits_close(op: str, given: Json) -> bool:
-    """Whether the request needs no generator, and no rounding that the specification fixes."""
-    drops = any(stage["kind"] == "dropout" for stage in given.get("stages", ()))
-    return op in CLOSE and given.get("precision") != "Float32" and not drops
-
-
 def may_send(case: Case) -> bool:
     """Whether the protocol allows this request."""
     text = json.dumps(case.output)
@@ -96,18 +92,15 @@ def may_send(case: Case) -> bool:
 
 
 def shaped_case(
-    name: str, op: str, shape: Json, seed: int, groups: Sequence[str]
+    name: str, op: str, shape: Json, seed: int, groups: Sequence[str], profile: str = "exact"
 ) -> SeededCase | None:
     """None if the values came out as something that may not be sent."""
     try:
         case = make_case(name, op, build(op, shape, seed), engine="auto")
     except FormatError:
         return None
-    return (
-        seeded(replace(case, groups=[*case.groups, *groups]), shape, seed)
-        if may_send(case)
-        else None
-    )
+    case = replace(case, groups=[*case.groups, *groups], profiles=[profile])
+    return seeded(case, shape, seed) if may_send(case) else None
 
 
 def make_case(

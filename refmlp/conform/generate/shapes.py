@@ -4,6 +4,9 @@ A shape gives the sizes (`sizes`, `n`, `d`, `count`), the `style` of the values,
 stage that go `between` the layers. Its `exponents` apply to all values or, if `scaled` is "data",
 to all but the parameters. The keys under `again` are drawn anew, and what is under `set` replaces
 that part of the input.
+
+In the style "signs" every sum is exact. Then `fine` names a key whose values get `bits` bits, and
+`decided` makes the logits so far apart that each probability is 0 or 1.
 """
 
 from __future__ import annotations
@@ -21,6 +24,7 @@ from ...spec.mlp import MlpCfg
 from ...spec.shapes import parameter_counts
 from ..cases import Json
 from ..oracle.fields import cfg_fields
+from . import order_free
 from .noise import Noise
 
 Part = Callable[[Noise, Json], Json]
@@ -41,7 +45,7 @@ def _drawn(op: str, shape: Json, seed: int) -> Json:
         spared = part is parameters and shape.get("scaled") == "data"
         noise.exponents = () if spared else shape.get("exponents", ())
         given.update(part(noise, shape))
-    return given
+    return order_free.adjusted(given, shape, noise) if noise.style == "signs" else given
 
 
 def merged(given: Any, changes: Any) -> Any:
@@ -74,7 +78,7 @@ def parameters(noise: Noise, shape: Json) -> Json:
     for layer, (n_in, n_out) in enumerate(zip(sizes, sizes[1:]), 2):
         if noise.style == "signs":
             # Logits must stay small, or the softmax would hide them.
-            shrunk = "precision" in shape and layer == len(sizes)
+            shrunk = "precision" in shape and layer == len(sizes) and not shape.get("decided")
             scale = 1.0 / (1 << (max(sizes[:-1]).bit_length() + 3) // 2) if shrunk else 1.0
             w += noise.values(n_in * n_out, scale)
             b += [(k + 1) * scale for k in noise.below(n_out, 3)]
@@ -97,7 +101,7 @@ def _inputs(noise: Noise, shape: Json) -> Json:
 
 
 def _targets(noise: Noise, shape: Json) -> Json:
-    return {"Y": noise.floats(shape["n"] * shape["sizes"][-1])}
+    return {"Y": noise.floats(shape["n"] * shape["sizes"][-1], shape.get("scale", 1.0))}
 
 
 def _sums(noise: Noise, shape: Json) -> Json:
@@ -255,6 +259,7 @@ PARTS: dict[str, tuple[Part, ...]] = {
     "predict": (parameters, _inputs),
     "mse": _ROWS,
     "gradients": _ROWS,
+    "layers": _ROWS,
     "step_size": (_steps_from,),
     "adam": (parameters, _moments, _sums, _RATES),
     "steps": (*_ROWS, _orders, _RATES),
@@ -273,6 +278,7 @@ PARTS: dict[str, tuple[Part, ...]] = {
     "dropout": (_mask,),
     "dense_predict": (parameters, _stages, _inputs),
     "dense_gradients": (*_LABELLED, _fixed(update=9)),
+    "dense_layers": (*_LABELLED, _fixed(update=9)),
     "dense_update": (parameters, _moments, _sums, _fixed(optimizer="adam", rate=0.01)),
     "dense_fit": (*_LABELLED, _fits),
 }

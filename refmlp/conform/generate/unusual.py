@@ -72,7 +72,10 @@ CHANGES: dict[str, list[Any]] = {
 def unusual_shapes() -> Plan:
     yield from _values()
     yield from _function_arguments()
-    yield from _twins()
+    turns = [{"precision": name} for name in ("Float32", "Float64", "Float32")]
+    for op, changes in CHANGES.items():
+        dense = op in (*DENSE_ON_VALUES, "dense_new", "dropout")
+        yield from twins(op, changes, {}, turns if dense else [{}])
 
 
 def _values() -> Plan:
@@ -111,31 +114,15 @@ def _function_arguments() -> Plan:
                 yield "function", f"{name}-of-{label}-{precision.lower()}", shape
 
 
-def _twins() -> Plan:
+def twins(op: str, changes: list[Any], base: Json, turns: list[Json]) -> Plan:
     """For a backend that keeps a result from one request to the next, under too short a key."""
-    for op, changes in CHANGES.items():
-        shape: Json = {
-            **SMALL,
-            "n": 20 if op == "partition" else 6,
-            "style": "singles",
-            "seed": 1,
-            "again": [],
-        }
-        dense = op in (*DENSE_ON_VALUES, "dense_new", "dropout")
-        turns = (
-            [{"precision": "Float32"}, {"precision": "Float64"}, {"precision": "Float32"}]
-            if dense
-            else [{}]
-        )
-        steps = [
-            *turns[:2],
-            *({"again": c} if isinstance(c, str) else {"set": c} for c in changes),
-            *turns[2:],
-        ]
-        for k, step in enumerate(steps, 1):
-            again = [*shape["again"], step["again"]] if "again" in step else shape["again"]
-            shape = {**_with(shape, step), "again": again}
-            yield op, f"twin-{k:02}", shape
+    n = 20 if op == "partition" else 6
+    shape: Json = {**SMALL, "n": n, "style": "singles", "seed": 1, "again": [], **base}
+    steps = [{"again": c} if isinstance(c, str) else {"set": c} for c in changes]
+    for k, step in enumerate([*turns[:2], *steps, *turns[2:]], 1):
+        again = [*shape["again"], step["again"]] if "again" in step else shape["again"]
+        shape = {**_with(shape, step), "again": again}
+        yield op, f"twin-{k:02}", shape
 
 
 def _with(old: Any, new: Any) -> Any:

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from zlib import crc32
 
-from ..cases import Case, Json, cases_text
+from ...spec.dialects import DIALECTS
+from ..cases import PROFILES, Case, Json, cases_text
+from ..close.judge import judge
+from ..close.precisions import PRECISIONS
 from ..kit import SEEDED_FILE, vector_file
 from ..ladder import RUNGS, height
-from ..seeded import SeededCase, seeded_text
+from ..seeded import AnyCase, SeededCase, seeded_text
 from . import classifier_named, classifier_random, regressor_named, regressor_random
+from .close import bounded_shapes, optional_shapes, order_free_shapes
 from .dice import Dice
 from .large import large_shapes, largest_shapes
 from .recipe import shaped_case
@@ -30,7 +36,9 @@ def vector_files() -> dict[str, str]:
     plain = {vector_file(rung): cases_text(c for c in cases if c.rung == rung) for rung in RUNGS}
     return {
         **plain,
-        SEEDED_FILE: seeded_text(sorted(_seeded_cases(), key=lambda c: height(c.rung))),
+        SEEDED_FILE: seeded_text(
+            sorted([*_seeded_cases(), *_close_cases()], key=lambda c: height(c.rung))
+        ),
     }
 
 
@@ -53,6 +61,40 @@ def _seeded_cases() -> Iterator[SeededCase]:
         yield case
 
 
-def _seeded_case(op: str, label: str, shape: Json, groups: Sequence[str]) -> SeededCase | None:
-    name = f"{op.replace('_', '-')}-{label}"
-    return shaped_case(name, op, shape, shape.get("seed", crc32(name.encode())), groups)
+def _close_cases() -> Iterator[SeededCase]:
+    for op, label, shape in bounded_shapes():
+        case = _seeded_case(op, f"close-{label}", shape, (), "close")
+        if case is None:
+            raise AssertionError(f"{op} {label} has no result")
+        yield case
+    for op, label, shape in order_free_shapes():
+        shapes = ({**shape, "seed": seed} for seed in range(1, 40))
+        cases = (_seeded_case(op, f"signs-{label}", s, ["large"], "close") for s in shapes)
+        yield next(case for case in cases if case and is_order_free(case) and _is_alive(case))
+    for op, label, shape in optional_shapes():
+        if case := _seeded_case(op, label, shape, ()):
+            yield replace(case, profiles=PROFILES)
+
+
+def is_order_free(case: AnyCase) -> bool:
+    """Whether single precision needs no tolerance for its outputs and gradient sums."""
+    single = PRECISIONS["single"]
+    bounds = judge(case.op, case.input, case.output, {}, single, DIALECTS["refmlp"]).bounds
+    sums = (bounds.get(key, [0.0]) for key in ("outputs", "logits", "gw", "gb"))
+    return all(max(values) <= single.tiny for values in sums)
+
+
+def _is_alive(case: SeededCase) -> bool:
+    """Whether the inputs reach the outputs, and the deltas the first layer."""
+    sizes, output = case.shape["sizes"], case.output
+    if "gw" in output:
+        return len(set(output["gw"][: sizes[0] * sizes[1]])) > 1
+    values = output.get("outputs", output.get("logits"))
+    return values is None or values != values[: sizes[-1]] * case.shape["n"]
+
+
+def _seeded_case(
+    op: str, label: str, shape: Json, groups: Sequence[str], profile: str = "exact"
+) -> SeededCase | None:
+    name = re.sub("[^a-z0-9]+", "-", f"{op}-{label}".replace("to--", "to-minus-"))
+    return shaped_case(name, op, shape, shape.get("seed", crc32(name.encode())), groups, profile)

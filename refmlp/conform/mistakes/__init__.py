@@ -5,7 +5,7 @@ by that. The edits are only ever applied to a private copy (see mutants.py), so 
 knows nothing of them. An edit that a change has outdated raises StaleEdit.
 """
 
-from . import adam, arithmetic, classifier, foundations, training
+from . import adam, arithmetic, classifier, foundations, training, vectorised
 
 CATALOGUE = (
     *foundations.MISTAKES,
@@ -13,4 +13,5 @@ CATALOGUE = (
     *adam.MISTAKES,
     *training.MISTAKES,
     *classifier.MISTAKES,
+    *vectorised.MISTAKES,
 )

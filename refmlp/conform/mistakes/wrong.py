@@ -14,6 +14,7 @@ from ...floats import from_hex
 from ...spec.bits import INT64_MAX, all_finite, wrap_int64
 from ...spec.classifier import add_up
 from ...spec.float32 import f32
+from ...spec.mlp import Mlp
 from ...spec.powers import SETTLED, power
 
 
@@ -50,6 +51,13 @@ def kahan(terms: Sequence[float]) -> float:
 def lanes(terms: Sequence[float], count: int) -> float:
     """Interleaved partial sums, as in a vectorised loop."""
     return total(0.0, [total(0.0, terms[lane::count]) for lane in range(count)])
+
+
+def unit_sum(m: Mlp, layer: int, unit: int, a: Sequence[float]) -> float:
+    """A unit's sum before its ReLU, found again from the layer's inputs."""
+    n_in = m.sizes[layer]
+    weights, inputs = m.w[m.w_off[layer] + unit * n_in :][:n_in], a[m.a_off[layer] :]
+    return total(m.b[m.b_off[layer] + unit], [w * x for w, x in zip(weights, inputs)])
 
 
 def single(x: float) -> float:

@@ -18,7 +18,7 @@ from ...spec.errors import require
 from ...spec.mlp import Floats, Mlp
 from ...spec.shapes import check_data
 from ..cases import Json
-from .fields import MAX_COUNT, Operation, adam_state, buffers, read_network, read_sums
+from .fields import MAX_COUNT, Operation, adam_state, buffers, by_layer, read_network, read_sums
 
 FUNCTIONS = ("round", "exp", "log", "tanh", "sigmoid")
 KINDS = ("dense", "dropout", *spec.ACTIVATIONS)
@@ -28,7 +28,7 @@ def _precision(given: Field) -> str:
     return given["precision"].choice(ROUNDING)
 
 
-def _design(given: Field, m: Mlp) -> Design:
+def read_design(given: Field, m: Mlp) -> Design:
     stages = [
         Stage(
             item["kind"].choice(KINDS),
@@ -38,13 +38,13 @@ def _design(given: Field, m: Mlp) -> Design:
         for k, item in enumerate(given["stages"].items())
     ]
     spec.check_size(m.sizes, len(stages))
-    by_layer = spec.stages_by_layer(stages)
-    if len(by_layer) != m.n_layers:
+    grouped = spec.stages_by_layer(stages)
+    if len(grouped) != m.n_layers:
         raise given["stages"].error(f"must have {m.n_layers} dense stages")
     if "objective" not in given:
-        return Design(by_layer, _precision(given))
+        return Design(grouped, _precision(given))
     objective = given["objective"].choice(spec.OBJECTIVES)
-    return Design(by_layer, _precision(given), objective, given["dropout_seed"].int64())
+    return Design(grouped, _precision(given), objective, given["dropout_seed"].int64())
 
 
 def _scaling(given: Field, d: int, standardize: bool) -> tuple[Floats, Floats]:
@@ -107,7 +107,7 @@ def _dropout(given: Field, _: str) -> Json:
 
 
 def _dense_predict(given: Field, engine: str) -> Json:
-    design = _design(given, m := read_network(given))
+    design = read_design(given, m := read_network(given))
     X = _inputs(given, _scaling(given, m.sizes[0], False), design.precision)
     logits = list(local_engine(engine, Job(X, (), design)).outputs(m, range(given["n"].integer())))
     classes = [classifier_fit.best_class(row) for row in logits]
@@ -120,11 +120,21 @@ def _dense_predict(given: Field, engine: str) -> Json:
 
 
 def _dense_gradients(given: Field, engine: str) -> Json:
-    design = _design(given, m := read_network(given))
+    design = read_design(given, m := read_network(given))
     X, sums = _inputs(given, _scaling(given, m.sizes[0], False), design.precision), zero_sums(m)
     job = Job(X, _labels(given, m), design, _row_ids(given))
     local_engine(engine, job).add_batch(m, range(len(job.Y)), sums, given["update"].integer(1))
     return {"loss": to_hex(sums.loss), "gw": hex_list(sums.w), "gb": hex_list(sums.b)}
+
+
+def _dense_layers(given: Field, _: str) -> Json:
+    design, passes = read_design(given, m := read_network(given)), []
+    X = _inputs(given, _scaling(given, m.sizes[0], False), design.precision)
+    loops = spec.Loops(design, X, _labels(given, m), _row_ids(given))
+    for row in range(len(loops.labels)):
+        a, tape = loops.forward(m, row, given["update"].integer(1))
+        passes.append((a, loops.backward(m, row, a, tape)[1]))
+    return by_layer(m, passes)
 
 
 def _dense_update(given: Field, _: str) -> Json:
@@ -146,7 +156,7 @@ def _schedule(request: Field) -> Schedule:
 
 
 def _dense_fit(given: Field, engine: str) -> Json:
-    design = _design(given, m := read_network(given))
+    design = read_design(given, m := read_network(given))
     scaling = _scaling(given, m.sizes[0], given["standardize"].of(bool))
     X, labels, ids = _inputs(given, scaling, design.precision), _labels(given, m), _row_ids(given)
     if "validation" in given:
@@ -193,6 +203,7 @@ OPERATIONS: dict[str, Operation] = {
     "dropout": _dropout,
     "dense_predict": _dense_predict,
     "dense_gradients": _dense_gradients,
+    "dense_layers": _dense_layers,
     "dense_update": _dense_update,
     "dense_fit": _dense_fit,
 }

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 
 from ...documents import Field
 from ...floats import hex_list, to_hex
-from ...spec.mlp import Mlp, MlpCfg, Sums, network
+from ...spec.mlp import Floats, Mlp, MlpCfg, Sums, network
 from ...spec.shapes import parameter_counts
 from ..cases import Json
 
@@ -40,6 +40,20 @@ def buffers(m: Mlp, names: Iterable[str] = ("w", "b")) -> Json:
 
 def adam_state(m: Mlp) -> Json:
     return {"t": m.t, **buffers(m, MOMENTS)}
+
+
+def by_layer(m: Mlp, passes: Sequence[tuple[Floats, Floats]]) -> Json:
+    """From each row's activations and deltas, as they lie by a_off."""
+
+    def record(layer: int, key: str, rows: Iterable[Floats]) -> Json:
+        units = slice(m.a_off[layer + 1], m.a_off[layer + 1] + m.sizes[layer + 1])
+        return {"layer": layer, key: hex_list(x for row in rows for x in row[units])}
+
+    (activations, deltas), layers = zip(*passes), range(m.n_layers)
+    return {
+        "forward": [record(layer, "activations", activations) for layer in layers],
+        "backward": [record(layer, "deltas", deltas) for layer in reversed(layers)],
+    }
 
 
 def read_cfg(cfg: Field) -> MlpCfg:

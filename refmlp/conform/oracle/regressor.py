@@ -10,12 +10,21 @@ from ...engine.layout import zero_sums
 from ...engine.seam import Job
 from ...floats import hex_list, to_hex
 from ...spec import mlp as spec
-from ...spec.bits import all_finite
+from ...spec.bits import all_finite, zeros
 from ...spec.errors import require
 from ...spec.mlp import Floats, MinMax, Mlp, MlpCfg, MlpTrain
 from ...spec.shapes import check_data, parameter_counts
 from ..cases import Json
-from .fields import MAX_COUNT, Operation, adam_state, buffers, read_cfg, read_network, read_sums
+from .fields import (
+    MAX_COUNT,
+    Operation,
+    adam_state,
+    buffers,
+    by_layer,
+    read_cfg,
+    read_network,
+    read_sums,
+)
 
 
 def _rows(given: Field, sizes: list[int]) -> tuple[Floats, int, int, Floats, int]:
@@ -60,6 +69,16 @@ def _gradients(given: Field, engine: str) -> Json:
     (job, n), sums = _job(given, m), zero_sums(m)
     local_engine(engine, job).add_batch(m, range(n), sums)
     return {"squared_error": to_hex(sums.loss), "gw": hex_list(sums.w), "gb": hex_list(sums.b)}
+
+
+def _layers(given: Field, _: str) -> Json:
+    m = read_network(given)
+    job, n = _job(given, m)
+    passes = [(zeros(m.n_a), zeros(m.n_a)) for _row in range(n)]
+    for row, (a, delta) in enumerate(passes):
+        spec.forward(m, job.X, row, a)
+        spec.backward(m, job.Y, row, a, delta)
+    return by_layer(m, passes)
 
 
 def _step_size(given: Field, _: str) -> Json:
@@ -167,6 +186,7 @@ OPERATIONS: dict[str, Operation] = {
     "predict": _predict,
     "mse": _mse,
     "gradients": _gradients,
+    "layers": _layers,
     "step_size": _step_size,
     "adam": _adam,
     "steps": _steps,

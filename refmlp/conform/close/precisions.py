@@ -1,0 +1,39 @@
+"""The number formats that a backend may say it uses."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import ldexp
+
+
+@dataclass(frozen=True)
+class Precision:
+    bits: int  # of a stored number, the leading one included
+    sum_bits: int  # of a running total
+    tiny: float  # Anything smaller may be lost.
+    huge: float  # Anything larger may overflow.
+
+    @property
+    def unit(self) -> float:
+        """The relative error of storing one number."""
+        return _unit(self.bits)
+
+    @property
+    def sum_unit(self) -> float:
+        return _unit(self.sum_bits)
+
+
+def _unit(bits: int) -> float:
+    """A whole ULP, since some hardware cuts instead of rounding. Doubles get 12 bits to spare,
+    which covers the reference's own rounding and hides no mistake."""
+    return ldexp(1.0, 1 - min(bits, 41))
+
+
+# From the strictest to the loosest.
+PRECISIONS = {
+    "double": Precision(53, 53, ldexp(1.0, -900), ldexp(1.0, 1000)),
+    "single": Precision(24, 24, ldexp(1.0, -100), ldexp(1.0, 127)),
+    "tf32": Precision(11, 24, ldexp(1.0, -100), ldexp(1.0, 127)),
+    "half": Precision(11, 24, ldexp(1.0, -14), 65504.0),
+    "bfloat16": Precision(8, 24, ldexp(1.0, -100), ldexp(1.0, 127)),
+}

@@ -1,0 +1,76 @@
+"""Q1 to Q3: what other libraries mean by "Adam on squared error, with L2".
+
+Each was read from that library's source: scikit-learn 1.9, PyTorch 2.13, optax 0.2 and Keras 3.16.
+They fix the meaning of a step, and not its bits.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import sqrt
+
+from .mlp import BETA1, BETA2, Mlp, Sums, step_size
+from .powers import power
+
+# Q1: ε's value, and whether it is added to √v after the bias correction instead of before it.
+EPSILONS = {"raw": (1e-8, False), "corrected": (1e-8, True), "raw-1e-7": (1e-7, False)}
+# Q2: a gradient sum is multiplied by this factor, and divided by the rows, or rows × outputs.
+LOSSES = {"half-sum": (1.0, False), "half-mean": (1.0, True), "mean": (2.0, True)}
+DECAYS = ("per-batch", "coupled", "penalty", "decoupled")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    epsilon: str
+    loss: str
+    decay: str
+
+
+DIALECTS = {
+    "refmlp": Dialect("raw", "half-sum", "per-batch"),
+    "sklearn": Dialect("raw", "half-sum", "per-batch"),  # MLPRegressor(alpha=alpha)
+    "pytorch": Dialect("corrected", "mean", "coupled"),  # MSELoss, Adam(weight_decay=alpha)
+    "pytorch-adamw": Dialect("corrected", "mean", "decoupled"),  # AdamW(weight_decay=alpha)
+    "optax": Dialect("corrected", "half-mean", "decoupled"),  # l2_loss, adamw(weight_decay=alpha)
+    "keras": Dialect("raw-1e-7", "mean", "penalty"),  # "mse", kernel_regularizer=L2(alpha)
+}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The numbers of one step. Every dialect's step has the one form of `dialect_step`."""
+
+    scale: float
+    weight_l2: float
+    bias_l2: float
+    shrink: float
+    step: float
+    epsilon: float
+
+
+def terms_of(dialect: Dialect, t: int, batch: int, outputs: int, lr: float, alpha: float) -> Terms:
+    epsilon, corrected = EPSILONS[dialect.epsilon]
+    if corrected:  # Q1: √(v / c) + ε is (√v + ε √c) / √c, and A2's step already holds that √c.
+        epsilon *= sqrt(1.0 - power(BETA2, t))
+    factor, per_output = LOSSES[dialect.loss]  # Q2
+    weight_l2, bias_l2, shrink = {  # Q3
+        "per-batch": (alpha / batch, 0.0, 0.0),
+        "coupled": (alpha, alpha, 0.0),
+        "penalty": (2.0 * alpha, 0.0, 0.0),
+        "decoupled": (0.0, 0.0, lr * alpha),
+    }[dialect.decay]
+    scale = factor / (batch * outputs if per_output else batch)
+    return Terms(scale, weight_l2, bias_l2, shrink, step_size(lr, t), epsilon)
+
+
+def dialect_step(m: Mlp, sums: Sums, terms: Terms) -> None:
+    for p, firsts, seconds, totals, l2 in (
+        (m.w, m.mw, m.vw, sums.w, terms.weight_l2),
+        (m.b, m.mb, m.vb, sums.b, terms.bias_l2),
+    ):
+        for k in range(len(p)):
+            g = terms.scale * totals[k] + l2 * p[k]
+            firsts[k] = BETA1 * firsts[k] + (1.0 - BETA1) * g
+            seconds[k] = BETA2 * seconds[k] + (1.0 - BETA2) * (g * g)
+            move = terms.step * firsts[k] / (sqrt(seconds[k]) + terms.epsilon)
+            p[k] = p[k] - terms.shrink * p[k] - move
