@@ -16,6 +16,7 @@ from ..ladder import RUNGS, height
 from ..seeded import AnyCase, SeededCase, seeded_text
 from . import classifier_named, classifier_random, regressor_named, regressor_random
 from .close import bounded_shapes, optional_shapes, order_free_shapes
+from .choices import choice_cases
 from .dice import Dice
 from .large import large_shapes, largest_shapes
 from .recipe import shaped_case
@@ -32,6 +33,7 @@ def vector_files() -> dict[str, str]:
         *classifier_named.named_cases(),
         *_random_cases(),
         *refused_cases(),
+        *choice_cases(),
     ]
     plain = {vector_file(rung): cases_text(c for c in cases if c.rung == rung) for rung in RUNGS}
     return {
