@@ -34,8 +34,8 @@ def test_examples(page, tmp_path):
     code = "".join(block for _, block in blocks(page))
     for program in {"cc", "node"} & set(code.split()):
         need_program(program)
-    if "from sklearn" in code:
-        need_module("sklearn")
+    for module in {"sklearn", "numpy"} & set(re.findall(r"(?:from|import) (\w+)", code)):
+        need_module(module)
     for folder in ("refmlp", "conformance", "scripts"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     (tmp_path / "bin").mkdir()

@@ -1,11 +1,12 @@
-"""Real backends: the C and JavaScript ports, scikit-learn and PyTorch."""
+"""Real backends: the C and JavaScript ports, and the libraries in ports/peers."""
 
+import importlib.util
 import platform
 import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, cli, need_module, need_program, ok, run
+from support import ENV, ROOT, cli, need_module, need_program, ok, run, skip
 
 PORTS = ROOT / "conformance" / "ports"
 
@@ -41,23 +42,49 @@ def test_a_c_build_that_fuses_is_named(tmp_path):
     assert "Likely mistake: fused multiply-add" in result.stdout
 
 
-def close(precision, adapter, *words):
-    command = [sys.executable, PORTS / "peers" / adapter, *words]
-    return ["conform", "--profile", "close", "--precision", precision, "--timeout", 120], command
+def peer(adapter, precision, *options, words=()):
+    dtype = {"double": "float64", "single": "float32"}.get(precision, precision)
+    command = [sys.executable, PORTS / "peers" / f"{adapter}_backend.py", dtype, *words]
+    standard = ["--profile=close", "--precision", precision, "--timeout=120"]
+    threads = {**ENV, "OMP_NUM_THREADS": "1", "KERAS_BACKEND": "torch"}
+    return cli("conform", *standard, *options, "--", *command, env=threads, timeout=900)
 
 
-def test_scikit_learn_is_close():
-    need_module("sklearn")
-    options, command = close("double", "sklearn_backend.py")
-    ok(cli(*options, "--group", "regressor", "--", *command))
+FORWARD = "--group=inference,dense-inference"
 
 
-@pytest.mark.parametrize("precision", ["double", "single"])
 @pytest.mark.sweep
-def test_pytorch_differs_in_its_epsilon_alone(precision):
+@pytest.mark.parametrize("precision", ["double", "single"])
+@pytest.mark.parametrize(
+    ("module", "adapter", "options", "words"),
+    [
+        ("numpy", "numpy", [], []),
+        ("numpy", "numpy", ["--fuzz=2000"], []),
+        ("sklearn", "sklearn", ["--dialect=sklearn", "--group=regressor"], []),
+        ("torch", "torch", ["--dialect=pytorch"], ["Adam"]),
+        ("torch", "torch", ["--dialect=pytorch-adamw", "--group=adam,training"], ["AdamW"]),
+        ("torch", "torch", ["--dialect=pytorch", "--fuzz=2000", "--seed=2"], ["Adam"]),
+        ("optax", "jax", ["--dialect=optax"], []),
+        ("onnxruntime", "onnx", [FORWARD], []),
+    ],
+)
+def test_a_stock_library_passes(module, adapter, options, words, precision):
+    need_module(module)
+    assert "PASS (close" in ok(peer(adapter, precision, *options, words=words))
+
+
+@pytest.mark.sweep
+def test_keras_passes():
     need_module("torch")
-    options, command = close(precision, "torch_backend.py", precision)
-    result = cli(*options, "--", *command)
-    assert result.returncode == 1
-    assert result.stdout.count("Likely mistake") == 1 and "[epsilon-pytorch]" in result.stdout
-    ok(cli(*options, "--", *command, "--move-epsilon"))
+    if importlib.util.find_spec("keras") is None:  # Importing it would look for TensorFlow.
+        skip("needs the Python package keras")
+    ok(peer("keras", "single", "--dialect=keras", FORWARD, "--group=adam,training"))
+
+
+@pytest.mark.sweep
+def test_pytorch_passes_in_bfloat16_and_is_told_its_options():
+    need_module("torch")
+    ok(peer("torch", "bfloat16", "--dialect=pytorch", words=["Adam"]))
+    command = [sys.executable, PORTS / "peers" / "torch_backend.py", "float32", "Adam"]
+    report = cli("conform", "--profile=close", "--group=adam,inference", "--", *command).stdout
+    assert "--precision single --dialect pytorch." in " ".join(report.split())

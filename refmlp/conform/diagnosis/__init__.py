@@ -17,7 +17,7 @@ from .functions import function_findings
 from .memory import memory_findings, needed_before
 from .order import order_findings, term_findings
 from .pattern import pattern_findings
-from .place import first_wrong_layer, layer_by_layer, rule_findings
+from .place import first_wrong_layer, layer_by_layer, outcome_findings, rule_findings
 from .precision import bits_findings
 from .shrink import Shrinker
 from .sums import Probe
@@ -53,7 +53,7 @@ def _examined(witness: Witness, failure: Result, rung: Sequence[Result]) -> Diag
                 for finding in _questioned(witness, diagnosis):
                     asked.append(finding)
     small = diagnosis.small or failure
-    seen: list[Finding] = []
+    seen = list(outcome_findings(small)) if small.status == WRONG else []
     if failure.status == WRONG and _is_sound(failure):
         seen += pattern_findings(failure)
         if small.status == WRONG and not any(finding.kind == "update" for finding in asked):

@@ -33,12 +33,15 @@ def fit_findings(standard: Standard, results: Sequence[Result]) -> list[Finding]
     steps = [r for r in results if r.case.op == "steps" and r.got and "close" in r.case.profiles]
     steps.sort(key=lambda r: (r.status != WRONG, r.case.sizes["work"]))
     passes = [r for r in wrong if r.case.op != "steps"]
-    names = list(PRECISIONS)[list(PRECISIONS).index(standard.precision) :]
-    for precision in names if passes else names[:1] if wrong else ():
+    looser = list(PRECISIONS)[list(PRECISIONS).index(standard.precision) :]
+    if not passes:  # Adam alone may be in single precision. A looser one would excuse its mistakes.
+        looser = [name for name in looser if name in (standard.precision, "single")]
+    for precision in looser if wrong else ():
         other = replace(standard, profile="close", precision=precision)
         if _all_pass(other, passes):
             spoken = next((s for s in _dialects(other) if _all_pass(s, steps)), None)
-            return list(_findings(standard, spoken or other, spoken is not None))
+            if spoken or passes:
+                return list(_findings(standard, spoken or other, spoken is not None))
     return []
 
 

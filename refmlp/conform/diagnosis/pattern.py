@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
-from math import isfinite
+from math import frexp, isfinite, ldexp
 from typing import Any
 
 from ...floats import from_hex, ulps_apart
@@ -109,16 +109,32 @@ def _manner(wrong: Sequence[Mismatch], right: Any, single: bool, numbers: Json) 
     elif all(x == y for x, y in pairs):
         yield "Only the sign of zero differs."
     elif all(y == 0.0 for _, y in pairs):
-        yield "They are 0."
-    elif single and any(f32(y) != y for _, y in pairs) and all(f32(x) == x for x, _ in pairs):
+        least = ldexp(1.0, -126 if single else -1022)
+        subnormal = all(abs(x) < least for x, _ in pairs)
+        yield "They are 0" + ", where the right values are subnormal" * subnormal + "."
+    elif (
+        single
+        and wrong[0].allowed is None
+        and any(f32(y) != y for _, y in pairs)
+        and all(f32(x) == x for x, _ in pairs)
+    ):
         yield "They are not binary32 numbers, so a rounding is missing."
-    elif not single and all(f32(y) == y and abs(x - y) < 1e-4 * abs(x) for x, y in pairs):
+    elif (
+        not single
+        and all(f32(y) == y and abs(x - y) < 1e-4 * abs(x) for x, y in pairs)
+        and _has_digits(pairs)
+    ):
         yield "They are binary32 numbers, so they have been through single precision."
     elif (worst := max(d or 0 for d in distances)) < 1 << (8 if single else 16):
         numbers["worst_ulps"] = worst
         yield f"The worst is off by {worst:,} ULP, which is a matter of rounding."
     else:
         yield from _gross(wrong, pairs, right, numbers)
+
+
+def _has_digits(pairs: Sequence[tuple[float, float]]) -> bool:
+    """Whether any wrong value needs more than a few bits, as 1 and 0.5 do not."""
+    return any(not ldexp(frexp(y)[0], 8).is_integer() for _, y in pairs)
 
 
 def _gross(
@@ -132,7 +148,8 @@ def _gross(
         if (
             values
             and all(map(isfinite, values))
-            and max(values) - min(values) <= 1e-6 * abs(values[0])
+            and max(values) - min(values)
+            <= (1e-6 if wrong[0].allowed is None else 1e-4) * abs(values[0])
             and abs(values[0] - 1.0) > 1e-4
         ):
             numbers[name] = values[0]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...floats import hex_list
 from ..cases import Json
-from ..compare import LENGTH, OUTCOME
+from ..compare import LENGTH, OUTCOME, ending
+from ..oracle import reason
 from ..runner import PASSED, WRONG, Result
 from .finding import Finding
 from .pattern import coordinates, first_wrong_record
@@ -133,6 +135,17 @@ def _ending_in_identity(given: Json) -> Json:
     n = sizes[-1]
     w = given["w"][: -n * n_out] + hex_list(float(k % (n + 1) == 0) for k in range(n * n))
     return {**given, "sizes": [*sizes, n], "w": w, "b": given["b"][:-n_out] + hex_list([0.0] * n)}
+
+
+def outcome_findings(result: Result) -> Iterator[Finding]:
+    """Where it went on and should not have, or stopped on input that is good."""
+    case, theirs = result.case, ending(result.got)
+    if (ours := ending(case.output)) != theirs:
+        with suppress(LookupError):  # A case file may be damaged.
+            why = reason(case.op, case.input)
+            title = f"It gives {theirs} where {ours} is right" + (f": {why}." if why else ".")
+            evidence = f"The text is {case.input['text']!r:.300}." if "text" in case.input else ""
+            yield Finding("outcome", title, {"expected": ours, "got": theirs}, evidence)
 
 
 def rule_findings(result: Result) -> Iterator[Finding]:

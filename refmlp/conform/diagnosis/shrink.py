@@ -116,8 +116,8 @@ class Shrinker:
         verb = "no answer" if self.best.status == FAULT else "wrong"
         for dimension in sorted(dimensions(self.best.case.op, self.given), key=lambda d: -d.size):
             size, smaller = dimension.size, dimension.resize(dimension.size - 1)
-            if not self.passes(smaller):
-                continue
+            if (dimension.name, size) == ("classes", 2) or not self.passes(smaller):
+                continue  # With one class there is nothing to get wrong.
             title = f"Right up to {dimension.in_words(size - 1)}, {verb} from {size:,}."
             growable = (
                 dimension.name != "layers"

@@ -93,7 +93,7 @@ def _shape(dice: Dice, op: str) -> Json:
         "sizes": sizes,
         "n": n,
         "d": d,
-        "style": dice.one_of("floats", "floats", "floats", "edges", "zeros", "ties"),
+        "style": dice.one_of("floats", "floats", "floats", "edges", "zeros", "ties", "near"),
     }
     shape["count"] = dice.between(1, 3) if op == "steps" else long_tailed(dice, 12)
     shape["first"] = long_tailed(dice, dice.one_of(8, 17, 52))

@@ -22,7 +22,9 @@ class Noise:
     - "decimals" have two digits, and are easy to read;
     - "edges" are floats, of which about one in five is from EDGES or repeats the one before;
     - "zeros" are floats, of which most are +0 or −0;
-    - "ties" are −1, 0, 1 and 2, so that many results are equal.
+    - "ties" are −1, 0, 1 and 2, so that many results are equal;
+    - "near" are a few ULPs apart, and so are one number in single precision;
+    - "negative" are floats below 0.
 
     With `exponents`, each float is also scaled by a power of two from that range.
     """
@@ -59,6 +61,10 @@ class Noise:
                 ldexp(ldexp(w, -63), low + k)
                 for w, k in zip(words, self.below(count, high - low + 1))
             ]
+        if self.style == "near":
+            return [values[0] * (1.0 + ldexp(word % 4, -52)) for word in words]
+        if self.style == "negative":
+            return [-abs(x) for x in values]
         if self.style == "zeros":
             return [x if pick < 2 else 0.0 * x for x, pick in zip(values, self.below(count, 7))]
         if self.style == "singles":

@@ -87,7 +87,7 @@ def _values() -> Plan:
         base = {**SMALL, "precision": precision} if precision else SMALL
         suffix = f"-{precision.lower()}" * bool(precision)
         for op in ops:
-            for style in ("edges", "zeros", "ties"):
+            for style in ("edges", "zeros", "ties", "near", "negative"):
                 for k, sizes in enumerate(([3, 4, 3], [1, 2, 1, 2], [2, 2]), 1):
                     yield op, f"{style}-{k}{suffix}", {**base, "sizes": sizes, "style": style}
             for low, high in EXPONENTS[precision or "Float64"]:

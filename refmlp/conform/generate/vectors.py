@@ -15,12 +15,13 @@ from ..kit import SEEDED_FILE, vector_file
 from ..ladder import RUNGS, height
 from ..seeded import AnyCase, SeededCase, seeded_text
 from . import classifier_named, classifier_random, regressor_named, regressor_random
-from .close import bounded_shapes, optional_shapes, order_free_shapes
 from .choices import choice_cases
+from .close import bounded_shapes, optional_shapes, order_free_shapes
 from .dice import Dice
 from .large import large_shapes, largest_shapes
 from .recipe import shaped_case
 from .regressor_refused import refused_cases
+from .sweeps import swept_shapes
 from .unusual import unusual_shapes
 
 RECIPES = (*regressor_random.RECIPES, *classifier_random.RECIPES)
@@ -53,7 +54,7 @@ def _random_cases() -> Iterator[Case]:
 
 
 def _seeded_cases() -> Iterator[SeededCase]:
-    for op, label, shape in unusual_shapes():
+    for op, label, shape in (*unusual_shapes(), *swept_shapes()):
         if case := _seeded_case(op, label, shape, ()):  # Some come out as what may not be sent.
             yield case
     for op, label, shape in (*large_shapes(), *largest_shapes()):
