@@ -1,4 +1,4 @@
-"""The profile close: honest arithmetic passes, mistakes fail, and the report says which is which."""
+"""The profile close: honest arithmetic passes, and a mistake fails and is placed."""
 
 import json
 import math
