@@ -244,3 +244,10 @@ def test_any_model_gives_cases_on_its_own_rows(name, tmp_path):
     assert cases[0].input["n"] == 150 and close(right, cases=cases).passed
     report = close(edited(Edit(DENSE, STORE, f"{STORE} + 0.01 * (layer == 1)")), cases=cases)
     assert [f.numbers["layer"] for f in report.findings if f.kind == "layer"] == [1]
+
+
+def test_a_wrong_activation_is_traced():
+    wrong = edited(Edit("spec.elementary:tanh", "20.0", "3.0"))
+    report = close(wrong, cases=SMALL, groups=["dense-forward"], precision="single")
+    (found,) = [finding.numbers for finding in report.findings if finding.kind == "curve"]
+    assert (found["function"], abs(found["nearest"])) == ("tanh", 3.125)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from ..compare import ending
 from ..ladder import RUNGS, beneath
 from ..oracle import answer
 from ..runner import FAULT, WRONG, Result
-from ..standard import Standard
 from .catalogue import known_mistakes
 from .finding import Diagnosis, Finding
 from .fit import fit_findings
-from .functions import function_findings
+from .functions import curve_findings, function_findings
 from .memory import memory_findings, needed_before
 from .order import order_findings, term_findings
 from .pattern import pattern_findings
@@ -37,7 +37,9 @@ def diagnose(witness: Witness, results: Sequence[Result]) -> list[Diagnosis]:
                 lead = plain[0] if plain else min(alike, key=lambda f: f.case.sizes["work"])
                 found.append(_examined(witness, lead, [r for r in results if r.case.rung == rung]))
     if first := next((d for d in found if d.failure.status == WRONG and not d.after), None):
-        first.findings += fit_findings(witness.standard, results)
+        # A crude curve, say, may lie within a loose precision, which is then no remedy.
+        explained = any(finding.kind in ("curve", "terms", "values") for finding in first.findings)
+        first.findings += [] if explained else fit_findings(witness.standard, results)
     return found
 
 
@@ -53,11 +55,15 @@ def _examined(witness: Witness, failure: Result, rung: Sequence[Result]) -> Diag
                 for finding in _questioned(witness, diagnosis):
                     asked.append(finding)
     small = diagnosis.small or failure
-    seen = list(outcome_findings(small)) if small.status == WRONG else []
-    if failure.status == WRONG and _is_sound(failure):
-        seen += pattern_findings(failure)
-        if small.status == WRONG and not any(finding.kind == "update" for finding in asked):
-            seen += rule_findings(small)
+    sound = failure.status == WRONG and _is_sound(failure)
+    seen = list(pattern_findings(failure)) if sound else []
+    placed = any(finding.kind == "update" and finding.numbers["wrong"] for finding in asked)
+    if small.status == WRONG:
+        note = "" if small is failure else "That is in the smallest request."
+        rules = rule_findings(small) if sound and not placed else ()
+        seen += (
+            replace(f, evidence=f.evidence or note) for f in (*outcome_findings(small), *rules)
+        )
     named = (
         known_mistakes([*rung, small]) if failure.status == WRONG and not diagnosis.after else []
     )
@@ -78,8 +84,11 @@ def _is_sound(failure: Result) -> bool:
         return False
 
 
-def _is_rounding(failure: Result) -> bool:
-    return failure.standard.exact and Standard("close").accepts(failure.case, failure.got)
+def _moves_wrongly(failure: Result) -> bool:
+    """Whether a parameter is the first thing wrong, and by more than rounding."""
+    loose = replace(failure.standard, profile="close")
+    first = next(loose.mismatches(failure.case, failure.got), None)
+    return first is not None and first.key in ("w", "b")
 
 
 def _questioned(witness: Witness, diagnosis: Diagnosis) -> Iterator[Finding]:
@@ -96,7 +105,7 @@ def _questioned(witness: Witness, diagnosis: Diagnosis) -> Iterator[Finding]:
     if small.status == FAULT:
         return
     yield from layer_by_layer(witness, small)
-    if op == "steps" and small.status == WRONG and not _is_rounding(small):
+    if op == "steps" and small.status == WRONG and _moves_wrongly(small):
         yield from update_findings(witness)
     probe = Probe(witness, given.get("precision"))
     size = max(given.get("n", 1), *given.get("sizes", [1]))
@@ -108,3 +117,5 @@ def _questioned(witness: Witness, diagnosis: Diagnosis) -> Iterator[Finding]:
         yield from terms or (order_findings(site, size) if standard.exact else ())
     if standard.exact:
         yield from function_findings(probe, op)
+    if op in ("predict", "dense_predict") and not kept:
+        yield from curve_findings(probe, given)

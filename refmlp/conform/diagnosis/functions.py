@@ -1,15 +1,24 @@
-"""Recognising a platform's own exp, log, tanh or pow, by errors of an ULP or two in that alone."""
+"""Single functions: a platform's own, which is off by an ULP or two, or a wrong activation."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from math import sqrt
+from math import ldexp, nan, sqrt
 
 from ...floats import from_hex, hex_list, to_hex, ulps_apart
-from ...spec.classifier import ROUNDING, cross_entropy, sigmoid
+from ...spec.classifier import (
+    ACTIVATIONS,
+    ROUNDING,
+    Design,
+    Stage,
+    cross_entropy,
+    sigmoid,
+    stage_forward,
+)
 from ...spec.elementary import exp, log, tanh
 from ...spec.mlp import BETA1, BETA2, step_size
 from ...spec.powers import power
+from ..cases import Json
 from ..compare import is_float
 from ..generate.noise import Noise
 from .finding import Finding
@@ -79,6 +88,32 @@ def function_findings(probe: Probe, op: str) -> Iterator[Finding]:
         yield from compared(
             "log", " in the cross entropy", got, [cross_entropy([x, 0.0], 1, r)[0] for x in lows]
         )
+
+
+def curve_findings(probe: Probe, given: Json) -> Iterator[Finding]:
+    """Each activation of the network by itself, over the whole range that it may meet."""
+    sizes = [k / 8.0 for k in range(1, 97)] + [ldexp(1.0, k) for k in range(4, 15)]
+    xs = sorted([0.0, *sizes, *(-x for x in sizes)])
+    kinds = [stage["kind"] for stage in given.get("stages", ())] or ["relu"] * len(
+        given["sizes"][2:]
+    )
+    slack = max(16.0 * (probe.witness.standard.tolerance or 0.0), 1e-6)
+    for kind in (kind for kind in ACTIVATIONS if kind in kinds):
+        right = stage_forward(Design(()), Stage(kind), xs, 0, 0)[0]
+        got = [
+            (probe.forward([1, 1, 1], [1.0, 1.0], [0.0, 0.0], [[x]], kind) or [nan])[0] for x in xs
+        ]
+        wrong = [k for k, y in enumerate(right) if not abs(got[k] - y) <= slack * max(y, 1.0)]
+        if 0 < len(wrong) < len(xs) - 1:
+            near = min(wrong, key=lambda k: abs(xs[k]))
+            title = (
+                f"The {kind} itself is wrong at {len(wrong)} of {len(xs)} points, from "
+                f"{xs[wrong[0]]:g} to {xs[wrong[-1]]:g}. The nearest to 0 is {xs[near]:g}, "
+                f"where it gives {got[near]:.8g} and not {right[near]:.8g}."
+            )
+            yield Finding(
+                "curve", title, {"function": kind, "wrong": len(wrong), "nearest": xs[near]}
+            )
 
 
 def _two_logits(probe: Probe, xs: Sequence[float]) -> dict[str, object]:

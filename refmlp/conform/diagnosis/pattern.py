@@ -103,7 +103,7 @@ def _manner(wrong: Sequence[Mismatch], right: Any, single: bool, numbers: Json) 
         ):
             yield f"Off by {wrong[0].got - wrong[0].expected:+,}."
         return
-    distances = [ulps_apart(x, y, single) for x, y in pairs]
+    worst = max(ulps_apart(x, y, single) or 0 for x, y in pairs)
     if not all(isfinite(y) for _, y in pairs):
         yield "Some are infinite or NaN."
     elif all(x == y for x, y in pairs):
@@ -125,7 +125,7 @@ def _manner(wrong: Sequence[Mismatch], right: Any, single: bool, numbers: Json) 
         and _has_digits(pairs)
     ):
         yield "They are binary32 numbers, so they have been through single precision."
-    elif (worst := max(d or 0 for d in distances)) < 1 << (8 if single else 16):
+    elif wrong[0].allowed is None and worst < 1 << (8 if single else 16):
         numbers["worst_ulps"] = worst
         yield f"The worst is off by {worst:,} ULP, which is a matter of rounding."
     else:
@@ -146,7 +146,7 @@ def _gross(
         ("offset", offsets, "is off by {:+.6g}"),
     ):
         if (
-            values
+            len(values) == len(pairs)
             and all(map(isfinite, values))
             and max(values) - min(values)
             <= (1e-6 if wrong[0].allowed is None else 1e-4) * abs(values[0])

@@ -165,7 +165,7 @@ def rule_findings(result: Result) -> Iterator[Finding]:
     elif op == "function":
         rules = FUNCTION_RULES[given["name"]]
     elif op == "predict" and first.key != OUTCOME:
-        rules = "F1" if len(given["sizes"]) == 2 else "L1 F2"
+        rules = "F1" if len(given["sizes"]) == 2 else "F1 F2 L1"
     elif op == "dense_fit" and len(given["fits"]) > 1 and rules:
         rules = "U6 " + rules
     if rules:

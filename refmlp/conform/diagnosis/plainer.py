@@ -31,6 +31,7 @@ SETTINGS: list[tuple[tuple[Any, ...], Any, str]] = [
     (("validation",), None, "validation rows"),
     (("validation_share",), ZERO, "a validation share"),
     (("test_share",), ZERO, "a test share"),
+    (("cfg", "batch"), 0, "a batch size of its own"),
     *(
         (path, "1", "a seed as large, or as negative, as this one")
         for path in (("seed",), ("dropout_seed",), ("cfg", "seed"))
@@ -62,7 +63,7 @@ def without_a_setting(given: Json) -> Iterator[tuple[str, Json]]:
                 {**given, "stages": stages[:k] + stages[k + 1 :]},
             )
     if "X" in given and set(given.get("b", [ZERO])) != {ZERO}:
-        yield "biases that are not 0", {**given, "b": [ZERO] * len(given["b"])}
+        yield "biases other than +0", {**given, "b": [ZERO] * len(given["b"])}
 
 
 def with_another_choice(given: Json) -> Iterator[tuple[str, Json]]:

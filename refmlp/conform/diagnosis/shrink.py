@@ -116,30 +116,30 @@ class Shrinker:
         verb = "no answer" if self.best.status == FAULT else "wrong"
         for dimension in sorted(dimensions(self.best.case.op, self.given), key=lambda d: -d.size):
             size, smaller = dimension.size, dimension.resize(dimension.size - 1)
-            if (dimension.name, size) == ("classes", 2) or not self.passes(smaller):
-                continue  # With one class there is nothing to get wrong.
+            if size == 2 or not self.passes(smaller):
+                continue
             title = f"Right up to {dimension.in_words(size - 1)}, {verb} from {size:,}."
-            growable = (
-                dimension.name != "layers"
-                and size > 2
-                and self.best.case.sizes["work"] < 20 * SMALL_WORK
-            )
+            growable = dimension.name != "layers" and self.best.case.sizes["work"] < 20 * SMALL_WORK
             above = [
                 k
                 for k in range(size + 1, size + 9)
                 if growable and self.passes(dimension.resize(k))
             ]
             notes = [f"Of the next eight, {spans(above, 8)} came out right."] * bool(above)
-            notes += _limits_crossed(smaller, self.given)
+            notes += _limits_crossed(smaller, self.given) if dimension.name != "layers" else []
             numbers = {"dimension": dimension.name, "right_up_to": size - 1, "wrong_from": size}
             yield Finding("threshold", title, {**numbers, "right_above": above}, " ".join(notes))
 
     def _needs(self) -> Iterator[Finding]:
         others = [*plainer.without_a_setting(self.given), *plainer.with_another_choice(self.given)]
+        others += [
+            (dimension.in_words(2), dimension.resize(1))
+            for dimension in dimensions(self.best.case.op, self.given)
+            if dimension.size == 2 and dimension.name != "classes"  # One class cannot go wrong.
+        ]
         if needs := list(dict.fromkeys(name for name, given in others if self.passes(given))):
-            yield Finding(
-                "condition", f"It goes wrong only with {'; '.join(needs)}.", {"needs": needs}
-            )
+            title = f"The smallest failing request needs each of these: {'; '.join(needs)}."
+            yield Finding("condition", title, {"needs": needs})
 
     def _simplify_values(self) -> None:
         """Values that a person can work through, if the failure survives them."""

@@ -61,6 +61,9 @@ def _passes() -> Plan:
             yield op, f"scale-{scale:.2g}", {**base, "sizes": [3, 6, 4], "n": 7, "scale": scale}
         for sizes, n in (([35, 18, 9], 21), ([70, 66, 5], 67), ([3, 4, 2], 300)):
             yield op, f"{n}-rows-of-{sizes[0]}", {**base, "sizes": sizes, "n": n}
+        for offset in (-201, 50_001):  # What all values share must cancel before it is rounded.
+            shape = {**signs, "sizes": [3, 4, 3], "n": 5, "offset": offset, "decided": False}
+            yield op, f"offset-of-{abs(offset)}", shape
         yield op, "doubles", {**base, "sizes": [3, 4, 2], "n": 5, "style": "floats"}
         for key in ("X", "w", "b") if op in ("predict", "gradients") else ():
             for bits in (6, 9, 13, 20, 40):
@@ -108,7 +111,7 @@ def _steps() -> Plan:
     orders = [[5, 0, 5, 2, 7], [1], [3, 3, 3, 6, 4, 0, 1, 2, 7, 7]]
     yield "steps", "rows-repeated-or-left-out", {**small, "set": {"batch": 3, "orders": orders}}
     for count in (40, 140):
-        long = {"sizes": [2, 2], "count": count, "set": {"alpha": 0.0, "batch": 1}}
+        long = {"sizes": [2, 2], "count": count, "set": {**plain, "batch": 1}}
         yield "steps", f"{8 * count}-steps", {**small, **long}
 
 

@@ -14,6 +14,10 @@ def adjusted(given: Json, shape: Json, noise: Noise) -> Json:
     if key := shape.get("fine"):
         factor = 1.0 + ldexp(1.0, 1 - shape["bits"])
         given = {**given, key: hex_list(x * factor for x in from_hex_list(given[key]))}
+    if offset := shape.get("offset"):
+        count = given["sizes"][-1]
+        raised = hex_list(x + offset for x in from_hex_list(given["b"][-count:]))
+        given = {**given, "b": given["b"][:-count] + raised}
     if shape.get("decided"):
         given = _decided(given)
     if "Y" in given:  # Targets are a small integer from the outputs, so that deltas stay small.

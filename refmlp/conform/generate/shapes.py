@@ -5,8 +5,9 @@ stage that go `between` the layers. Its `exponents` apply to all values or, if `
 to all but the parameters. The keys under `again` are drawn anew, and what is under `set` replaces
 that part of the input.
 
-In the style "signs" every sum is exact. Then `fine` names a key whose values get `bits` bits, and
-`decided` makes the logits so far apart that each probability is 0 or 1.
+In the style "signs" every sum is exact. Then `fine` names a key whose values get `bits` bits,
+`offset` is added to every output, and `decided` puts the logits so far apart that each probability
+is 0 or 1.
 """
 
 from __future__ import annotations

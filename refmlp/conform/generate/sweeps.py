@@ -3,26 +3,46 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from itertools import product
+from math import ldexp
 
+from ...spec.classifier import ROUNDING
 from ..cases import Json
 from .large import Plan
 
 NETWORK: Json = {"sizes": [1, 2], "w": [10, -2], "b": [0, 3]}
 SCALER: Json = {"n_cols": 2, "lo": [10, -2], "hi": [0, 3]}
+# Values that are good JSON, though they fit no double, no int64 or no naive scanner.
+IGNORED = (
+    "1e999",
+    "-1E-999",
+    "-0.0e+0",
+    "9" * 40,
+    "0." + "1" * 400,
+    '"]}"',
+    '"\\\\"',
+    '"\\ud83d\\ude00é"',
+)
 
 
 def swept_shapes() -> Plan:
+    numbers: Counter[str] = Counter()
     for op, shapes in (
         ("split", _splits()),
         ("partition", _partitions()),
         ("train", _trainings()),
         ("dense_fit", _warm_starts()),
+        ("dense_fit", _near_ties()),
+        ("adam", _counts({}, "lr")),
+        *(("dense_update", _counts({"precision": name}, "rate")) for name in ROUNDING),
         ("load", _files(NETWORK)),
         ("minmax_load", _files(SCALER)),
     ):
-        yield from ((op, f"sweep-{k:03}", shape) for k, shape in enumerate(shapes, 1))
+        for shape in shapes:
+            numbers[op] += 1
+            yield op, f"sweep-{numbers[op]:03}", shape
 
 
 def _splits() -> Iterator[Json]:
@@ -56,6 +76,20 @@ def _warm_starts() -> Iterator[Json]:
         }
 
 
+def _near_ties() -> Iterator[Json]:
+    """Logits that differ while their probabilities do not, and losses that hardly move."""
+    for precision, exponent, best in product(ROUNDING, (-20, -40, -70), (False, True)):
+        fits = [{"rate": ldexp(1.0, exponent - 4), "optimizer": "sgd", "select_best": best}]
+        tiny = {"exponents": [exponent - 2, exponent], "set": {"fits": fits}}
+        yield {"precision": precision, "sizes": [2, 3], "n": 9, **tiny}
+
+
+def _counts(base: Json, rate: str) -> Iterator[Json]:
+    """Each stretch of t in which a bias correction fades, at a rate that shows its last bits."""
+    for t in (*(m << k for k in range(2, 15) for m in (2, 3)), 150, 350, 355, 14_000, 37_410):
+        yield {**base, "sizes": [3, 2], "set": {"adam": {"t": t}, rate: 1000.0}}
+
+
 def _files(document: Json) -> Iterator[Json]:
     for text in dict.fromkeys((*_slips(document), *_changed_keys(document))):
         yield {"sizes": [1, 1], "d": 1, "set": {"text": text}}
@@ -71,6 +105,9 @@ def _slips(document: Json) -> Iterator[str]:
 
 def _changed_keys(document: Json) -> Iterator[str]:
     """Each key beside look-alikes that must be ignored, and with values that must be refused."""
+    text = json.dumps(document)
+    for ignored in IGNORED:
+        yield from (f'{{"x": {ignored}, {text[1:]}', f'{text[:-1]}, "x": [{ignored}]}}')
     for key, value in document.items():
         other = [7] * len(value) if isinstance(value, list) else 1
         decoys: list[Json] = [

@@ -55,6 +55,14 @@ MISTAKES = (
         changes_meaning=True,
     ),
     Mistake(
+        "square-transposed",
+        "forward",
+        "a square layer's weights are transposed",
+        "Weights are always outputs × inputs. Never tell the layout from the shape.",
+        only(Edit(DENSE, "j * n_in + i", "(i * n_in + j if n_in == n_out else j * n_in + i)")),
+        changes_meaning=True,
+    ),
+    Mistake(
         "other-relu",
         "forward",
         "the ReLU is of another kind",
