@@ -12,8 +12,8 @@ from ...spec.classifier import ROUNDING
 from ..cases import Json
 from .large import Plan
 
-NETWORK: Json = {"sizes": [1, 2], "w": [10, -2], "b": [0, 3]}
-SCALER: Json = {"n_cols": 2, "lo": [10, -2], "hi": [0, 3]}
+NETWORK: Json = {"sizes": [1, 2], "w": [10, 2], "b": [0, 3]}
+SCALER: Json = {"n_cols": 2, "lo": [10, 2], "hi": [0, 3]}
 # Values that are good JSON, though they fit no double, no int64 or no naive scanner.
 IGNORED = (
     "1e999",
