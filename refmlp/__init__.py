@@ -13,7 +13,7 @@ from .errors import (
 from .model.formats.loading import load
 from .model.importers.sklearn import from_sklearn
 from .model.model import Model
-from .model.training.tasks import train
+from .model.training.door import train
 from .nurl import (
     Epoch,
     minmax_apply,

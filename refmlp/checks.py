@@ -5,9 +5,9 @@ from __future__ import annotations
 import operator
 from array import array
 from collections.abc import Collection, Iterable, Mapping, Set
+from math import inf, isfinite
 from typing import Any, TypeVar
 
-from .runtime import number as number
 from .runtime import show as show
 from .runtime import show_all as show_all
 from .spec.bits import INT64_MAX, INT64_MIN, Buffer
@@ -29,6 +29,21 @@ def integer(name: str, value: Any, low: int = INT64_MIN, high: int = INT64_MAX) 
         raise ValueError(f"{name} must be at least {low}, not {show(result)}")
     if result > high:
         raise ValueError(f"{name} must be at most {high}, not {show(result)}")
+    return result
+
+
+def number(name: str, value: Any) -> float:
+    """Any real number, Decimal and NumPy's included, as a finite float. Text is not a number."""
+    try:
+        if isinstance(value, complex):
+            raise TypeError
+        result: float = array("d", [value])[0]
+    except TypeError:
+        raise TypeError(f"{name} must be a number, not {show(value)}") from None
+    except (OverflowError, ValueError):
+        result = inf
+    if not isfinite(result):
+        raise ValueError(f"{name} must be finite, not {show(value)}")
     return result
 
 

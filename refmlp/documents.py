@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
 from array import array
 from collections.abc import Collection
@@ -123,3 +125,15 @@ class Field:
                 f"{name} version {found} is newer than version {version}, "
                 "the latest that this refmlp reads; upgrade refmlp"
             )
+
+
+def with_checksum(document: dict[str, Any]) -> dict[str, Any]:
+    """The SHA-256 is of all the other keys, as ASCII JSON with sorted keys and no spaces."""
+    contents = {key: value for key, value in document.items() if key != "sha256"}
+    text = json.dumps(contents, sort_keys=True, separators=(",", ":"))
+    return {**contents, "sha256": hashlib.sha256(text.encode()).hexdigest()}
+
+
+def check_checksum(document: Field, what: str) -> None:
+    if document["sha256"].text() != with_checksum(document.of(dict))["sha256"]:
+        raise FormatError(f"the {what} is damaged or edited: its contents do not match its sha256")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, MutableSequence, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from . import checks
 from .engine.choice import local_engine
@@ -112,16 +112,16 @@ def mlp_fit(
     X, n, d, Y, dout = _rows(X, n, d, Y, dout)
     checks.callback(callback)
     arguments = _sizes(sizes), X, n, d, Y, dout, _cfg(cfg), checks.integer("restarts", restarts)
-    best, _ = fit_restarts(*arguments, callback, Execution(engine, execution))
+    best = fit_restarts(*arguments, callback, Execution(engine, execution))
     return MlpFit(best.model, best.report)
 
 
 def fit_restarts(
     sizes: Sequence[int], X: Floats, n: int, d: int, Y: Floats, dout: int, cfg: MlpCfg,
     restarts: int, callback: Callback | None, execution: Execution,
-) -> tuple[Restart, list[Diary]]:  # fmt: skip
-    """mlp_fit on plain values: the winner, and the diary of every restart."""
-    job, diaries = Job(X, Y), []
+) -> MlpFit:  # fmt: skip
+    """mlp_fit on plain values."""
+    job = Job(X, Y)
 
     def run(restart: Callable[..., MlpFit], numbers: range) -> Iterator[Restart]:
         with execution.open(job) as engine:
@@ -133,12 +133,11 @@ def fit_restarts(
             else:
                 raise ValueError("a callback cannot follow restarts that run on an executor")
             for fit in fits:
-                diaries.append(fit.diary)
                 yield fit
                 if fit.diary.halted:
                     return
 
-    return cast(Restart, spec.mlp_fit(sizes, X, n, d, Y, dout, cfg, restarts, run)), diaries
+    return spec.mlp_fit(sizes, X, n, d, Y, dout, cfg, restarts, run)
 
 
 def _followed(

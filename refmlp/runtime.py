@@ -3,18 +3,18 @@
 An exported model is this file, whole, followed by the model's record. refmlp predicts with it
 too, so the two read every cell alike and give the same bits. The order of each operation matters.
 
-A model's record has `columns`, `layers` and an `output` rule. A column has a `name`, a `type`,
-and `encodings`. Each encoding is a list of steps that turns the cell's value into some inputs.
+A model's record has `columns`, `layers` and an `output` rule. A column has a `name`, a `type`, a
+`reading` that says how its cells are spelled, and `encodings`. Each encoding is a list of steps
+that turns the cell's value into some inputs. docs/formats.md defines them all.
 """
 
 from __future__ import annotations
 
-import re
 import reprlib
 import unicodedata
 from array import array
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
-from math import copysign, floor, inf, isfinite, isnan, ldexp
+from math import copysign, floor, frexp, inf, isfinite, isnan, ldexp, nan, sqrt
 from typing import Any, NamedTuple
 
 Record = Mapping[str, Any]
@@ -42,9 +42,13 @@ def show_all(values: Collection[object], most: int = 12) -> str:
 # Rows
 
 
+def folded(text: str) -> str:
+    """Text without its letter case, its spacing, or the way that its accents were composed."""
+    return " ".join(unicodedata.normalize("NFKD", text).casefold().split())
+
+
 def name_key(name: str) -> str:
-    """Column names match whatever their letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return folded(name).replace(" ", "").replace("_", "")
 
 
 def positions(wanted: Iterable[str], names: Sequence[Any]) -> list[int]:
@@ -83,111 +87,278 @@ def split_row(row: Any) -> tuple[list[Any] | None, list[Any]]:
 
 
 def listed_rows(rows: Any) -> list[Any]:
+    """A pandas or Polars frame gives a dict for each row, unless its columns have no names."""
+    if hasattr(rows, "iter_rows"):
+        return list(rows.iter_rows(named=True))
+    if hasattr(rows, "itertuples"):
+        names, cells = list(rows.columns), rows.itertuples(index=False, name=None)
+        if not any(isinstance(name, str) for name in names):
+            return list(cells)
+        positions(map(str, names), list(map(str, names)))  # It refuses a repeated name.
+        return [dict(zip(map(str, names), row)) for row in cells]
     if isinstance(rows, (Mapping, str, bytes, Set)) or hasattr(rows, "to_dict"):
-        raise TypeError("rows must be a list of rows: give [row], or frame.to_dict('records')")
+        raise TypeError("rows must be a list of rows, or a data frame; for one row, give [row]")
     return list(rows)
 
 
-def cells_of(row: Any, wanted: Sequence[str]) -> list[Any]:
-    """A row's cells in the order of `wanted`."""
+def cells_of(row: Any, wanted: Sequence[str], unused: Sequence[int] = ()) -> list[Any]:
+    """A row's cells in the order of `wanted`. A list may still have cells at the `unused`
+    places."""
     if isinstance(row, dict) and all(name in row for name in wanted):
         return [row[name] for name in wanted]
     names, cells = split_row(row)
     if names is not None:
         return [cells[k] for k in positions(wanted, names)]
+    if unused and len(cells) == len(wanted) + len(unused):
+        return [cell for k, cell in enumerate(cells) if k not in unused]
     if len(cells) != len(wanted):
         raise ValueError(f"{len(cells)} values for {len(wanted)} columns")
     return cells
 
 
-# Cells
+# Cells. A number or a date is a float, with NaN for a gap. A category is text, with "" for a gap.
 
-MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>"])
-PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
-SPELLINGS = {
-    mark: re.compile(
-        rf"([+-]?)(?=[{mark}]?[0-9])"
-        rf"([0-9]*|[1-9][0-9]{{0,2}}(?:[{group} '’\u00a0\u202f][0-9]{{3}})+)"
-        rf"(?:[{mark}]([0-9]*))?([eE][+-]?[0-9]+)?"
-    )
-    for mark, group in (".,", ",.")
-}
+DIGITS = "0123456789"
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
+GAPS = set(MISSING) | {"?", "-", "--", "---", "–", "—", ".", "..", "\\n", "nat", "n.a.", "n.a"}
+GAPS |= {"#na", "#null!", "#div/0!", "#value!"}
+NUMBER_GAPS = GAPS | {"none", "missing", "unknown", "nil"}  # Among words, these are words.
 
 
-class NumberStyle(NamedTuple):
-    mark: str | None = "."  # the decimal mark, or None if the table gives no clue
-    stated: bool = False  # by the user, which makes the other mark a thousands separator
+def cell_text(cell: Any) -> str:
+    """Any value as a file would spell it, so that 3, 3.0 and "3" from Python are one."""
+    if isinstance(cell, str):
+        return cell.strip()
+    kind = getattr(getattr(cell, "dtype", None), "kind", "")
+    if isinstance(cell, (bytes, complex)) or kind == "c":
+        raise TypeError(f"{show(cell)} is neither a real number nor text")
+    if cell is None or isinstance(cell, (bool, int)) or kind in ("b", "i", "u", "M"):
+        return "" if cell is None else str(cell)
+    if str(cell) != "NaT" and (kind == "m" or hasattr(cell, "total_seconds")):
+        cell = cell / type(cell)(1, "s") if kind == "m" else cell.total_seconds()
+    if not hasattr(cell, "__float__") or str(cell) in ("NaT", "<NA>"):
+        return str(cell).strip()
+    x = float(cell)
+    return "" if isnan(x) else str(int(x)) if abs(x) < 1e18 and x == int(x) else repr(x)
 
 
-def is_missing(cell: Any) -> bool:
-    return cell is None or str(cell).strip().lower() in MISSING
+def split_number(text: str) -> tuple[str, str]:
+    """The digits with their sign, marks and exponent; and the unit that stands around them."""
+    text = text.replace("\u2212", "-")
+    if text.startswith("(") and text.endswith(")"):  # as accountants write it
+        text = "-" + text[1:-1]
+
+    def is_digit(k: int) -> bool:
+        return k < len(text) and text[k] in DIGITS
+
+    start = 0
+    while start < len(text) and not (
+        is_digit(start) or (text[start] in ".," and is_digit(start + 1))
+    ):
+        start += 1
+    end = start
+    while is_digit(end) or (
+        end < len(text) and text[end] in ".,'’ \u00a0\u202f" and is_digit(end + 1)
+    ):
+        end += 1
+    end += text[end:] in (".", ",") or text[end : end + 2] in (".e", ".E")
+    signed = text[end + 1 : end + 2] in ("+", "-")
+    if text[end : end + 1] in ("e", "E") and is_digit(end + 1 + signed):
+        end += 1 + signed
+        while is_digit(end):
+            end += 1
+    before = text[:start]
+    sign = "".join(c for c in before if c in "+-")
+    unit = name_key(before.replace("+", "").replace("-", "") + text[end:].replace("_", "-"))
+    return sign + text[start:end], unit[:-1] if len(unit) > 3 and unit.endswith("s") else unit
 
 
-def readings(text: str) -> dict[str, float]:
-    """The value of `text` under each decimal mark that makes sense of it."""
+def number_readings(digits: str) -> dict[str, float]:
+    """The value under each decimal mark that makes sense of it: 0,5 has one, and 1,234 two."""
+    sign = digits[:1] if digits[:1] in "+-" else ""
+    body, _, exponent = digits[len(sign) :].lower().partition("e")
     found = {}
-    for mark, spelling in SPELLINGS.items():
-        if match := spelling.fullmatch(text.replace("\u2212", "-")):
-            sign, whole, fraction, exponent = match.groups("")
-            found[mark] = float(f"{sign}0{re.sub('[^0-9]', '', whole)}.{fraction}{exponent}")
+    for mark, other in (".,", ",."):
+        whole, _, fraction = body.partition(mark)
+        for separator in other + "'’\u00a0\u202f":
+            whole = whole.replace(separator, " ")
+        groups = whole.split(" ")
+        lengths = [len(group) for group in groups]
+        # Thousands come in threes, or in India in twos and then a three.
+        grouped = 0 < lengths[0] <= 3 and whole[0] != "0" and lengths[-1] == 3
+        grouped = grouped and set(lengths[1:-1]) in (set(), {3}, {2})
+        figures = "".join(groups) + fraction
+        if figures and not figures.strip(DIGITS) and (len(groups) == 1 or grouped):
+            found[mark] = float(f"{sign}{figures}e{int(exponent[:9] or 0) - len(fraction)}")
     return found
 
 
-def is_number(text: str) -> bool:
-    return bool(PLAIN_NUMBER.fullmatch(text) or readings(text))
+MONTHS = (
+    "january januar janvier enero gennaio",
+    "february februar fevrier febrero febbraio",
+    "march marz mrz mars marzo",
+    "april avril abril aprile",
+    "may mai mayo maggio",
+    "june juni juin junio giugno",
+    "july juli juillet julio luglio",
+    "august aout agosto",
+    "september septembre septiembre settembre",
+    "october oktober octobre octubre ottobre",
+    "november novembre noviembre",
+    "december dezember decembre diciembre dicembre",
+)
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+FILLERS = ("t", "st", "nd", "rd", "th", "of", "at", "de")
+ZONES = ("z", "utc", "gmt", "cet", "cest", "bst", "est", "edt", "cst", "cdt", "pst", "pdt")
 
 
-def parse_number(text: str, style: NumberStyle) -> float:
-    """The one thing that `text` can mean, or a ValueError that says why there is none."""
-    if style.mark == "." and PLAIN_NUMBER.fullmatch(text):
-        return float(text)
-    options = readings(text)
-    if not options:
-        raise ValueError(f"{show(text)} is not a number; correct it")
-    if len(options) == 2 and options["."] != options[","]:
-        if style.mark is None or not (style.stated or style.mark in text):
-            raise ValueError(
-                f"{show(text)} is ambiguous: it is {options['.']:g} with --decimal point "
-                f"and {options[',']:g} with --decimal comma; say which"
-            )
-    elif style.mark is None:
-        return options.popitem()[1]
-    elif style.mark not in options:
-        raise ValueError(
-            f"{show(text)} does not use the table's decimal mark, {style.mark!r}; "
-            "correct it, or set the mark with --decimal"
+def date_tokens(text: str) -> list[str]:
+    """Runs of digits, runs of letters, and single signs. Spaces and accents go."""
+    tokens: list[str] = []
+    last = ""
+    for c in folded(text).replace("a.m.", "am").replace("p.m.", "pm"):
+        kind = "digit" if c in DIGITS else "letter" if "a" <= c <= "z" else ""
+        if kind and kind == last:
+            tokens[-1] += c
+        elif c != " " and not "\u0300" <= c <= "\u036f":
+            tokens.append(c)
+        last = last if "\u0300" <= c <= "\u036f" else kind
+    return tokens
+
+
+def begins(word: str, names: str) -> bool:
+    return len(word) >= 3 and " " + word in " " + names
+
+
+def clock_seconds(tokens: list[str]) -> float:
+    """From h:m, with any seconds, fraction, am or pm, and zone. The zone is not applied."""
+    parts, rest = [tokens[0]], tokens[1:]
+    while len(parts) < 3 and len(rest) > 1 and rest[0] == ":" and len(rest[1]) == 2:
+        parts, rest = parts + rest[1:2], rest[2:]
+    fraction = 0.0
+    if len(parts) == 3 and len(rest) > 1 and rest[0] in ".," and not rest[1].strip(DIGITS):
+        fraction, rest = int((rest[1] + "00000")[:6]) / 1000000, rest[2:]
+    if len(parts) < 2 or len(parts[0]) > 4 or "".join(parts).strip(DIGITS):
+        return nan
+    hours, minutes, seconds = (int(part) for part in parts[:2] + (parts[2:] or ["0"]))
+    if rest and rest[0] in ("am", "pm"):
+        hours, rest = hours % 12 + 12 * (rest[0] == "pm"), rest[1:]
+    if minutes > 59 or seconds > 60 or (rest and rest[0] not in ZONES and rest[0] not in "+-"):
+        return nan
+    return (3600 * hours + 60 * minutes + seconds) + fraction
+
+
+def days_since_1970(year: int, month: int, day: int) -> int:
+    year, month = (year - 1, month + 9) if month < 3 else (year, month - 3)  # from March
+    leap_days = year // 4 - year // 100 + year // 400
+    return 365 * year + leap_days + (153 * month + 2) // 5 + day - 719469
+
+
+def calendar_days(year: str, month: str, day: str) -> float:
+    if len(year) not in (2, 4) or len(month) > 2 or len(day) > 2 or not 1 <= int(month) <= 12:
+        return nan
+    y = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900)
+    days = days_since_1970(y, int(month), int(day))
+    return days if y and int(day) and days < days_since_1970(y, int(month) + 1, 1) else nan
+
+
+def date_readings(text: str) -> dict[str, float]:
+    """Seconds since 1970, under each order of day, month and year that makes sense of the text.
+
+    The key is "" where the order is not in question. A time alone counts from 0.
+    """
+    tokens, seconds = date_tokens(text[:80]), 0.0
+    if ":" in tokens[1:]:
+        at = tokens.index(":", 1) - 1
+        tokens, seconds = tokens[:at], clock_seconds(tokens[at:])
+        if not tokens:
+            return {} if isnan(seconds) else {"": seconds}
+    numbers, months = [token for token in tokens if token[0] in DIGITS], []
+    for word in tokens:
+        named = [str(k + 1) for k, names in enumerate(MONTHS) if begins(word, names)]
+        months += named[:1]
+        if not (named or word[0] in DIGITS + "-/.,'" or word in FILLERS or begins(word, WEEKDAYS)):
+            return {}
+    orders: dict[str, Sequence[str]] = {}
+    if len(months) == 1 and len(numbers) in (1, 2):
+        numbers = numbers[::-1] if len(numbers[0]) == 4 else numbers
+        orders = {"": (numbers[-1], months[0], numbers[0] if numbers[1:] else "1")}
+    elif not months and len(numbers) == 3:
+        a, b, c = numbers
+        orders = (
+            {"": (a, b, c)}
+            if len(a) == 4
+            else {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
         )
-    return options[style.mark]
+    elif not months and len(numbers) == 2 and "." not in tokens and "," not in tokens:
+        a, b = numbers if len(numbers[0]) == 4 else numbers[::-1]
+        orders = {"": (a, b, "1")} if len(a) == 4 else {}
+    elif len(tokens) == 1 and numbers and len(numbers[0]) == 8:
+        orders = {"": (numbers[0][:4], numbers[0][4:6], numbers[0][6:])}
+    found = {way: 86400.0 * calendar_days(*parts) + seconds for way, parts in orders.items()}
+    return {way: value for way, value in found.items() if not isnan(value)}
 
 
-def number(name: str, value: Any) -> float:
-    """Any real number, Decimal and NumPy's included, as a finite float. Text is not a number."""
-    try:
-        result: float = array("d", [value])[0]
-    except TypeError:
-        raise TypeError(f"{name} must be a number, not {show(value)}") from None
-    except (OverflowError, ValueError):
-        result = inf
-    if not isfinite(result):
-        raise ValueError(f"{name} must be finite, not {show(value)}")
-    return result
+def readings(column: Record, cell: Any) -> dict[str, Any]:
+    """What a cell can mean, by each way of writing. The key is "" if the way does not matter.
 
-
-def category_text(cell: Any) -> str:
-    """A cell as a category, so that 3, 3.0 and "3" from Python are one."""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
-
-
-def read_cell(kind: str, cell: Any, style: NumberStyle) -> Any:
-    """A cell as the value of a column whose type is "number" or "category"."""
-    if is_missing(cell):
-        raise ValueError(
-            f"the value is missing ({show(cell)}); fill it in or remove the row "
-            "(when training, --drop-incomplete leaves such rows out)"
-        )
+    A column with no `reading` is strict: it takes no gap, unit, date or word for a boolean.
+    """
+    kind, reading = column["type"], column.get("reading")
+    if kind == "number" and isinstance(cell, float) and isfinite(cell):
+        return {"": float(cell)}
+    text = cell_text(cell)
+    word = text.lower()
+    if not reading and word in MISSING:
+        raise ValueError(f"the value is missing ({show(cell)}); fill it in or remove the row")
     if kind == "category":
-        return category_text(cell)
-    return number("the value", parse_number(cell.strip(), style) if isinstance(cell, str) else cell)
+        return {"": "" if reading and word in GAPS and word not in reading["words"] else text}
+    if reading and word in NUMBER_GAPS:
+        return {"": nan}
+    if kind == "date":
+        found = date_readings(text)
+    elif word in ("true", "false") and (reading or not isinstance(cell, str)):
+        found = {"": float(word == "true")}
+    else:
+        digits, unit = split_number(text)
+        fits = unit in ("", reading["unit"]) if reading else not (unit or "(" in text)
+        found = number_readings(digits) if fits else {}
+        if found and (not isinstance(cell, str) or found.get(".") == found.get(",")):
+            found = {"": found["."]}
+    if not found:
+        unit = f" in {show(reading['unit'])}" if reading and reading.get("unit") else ""
+        raise ValueError(f"{show(text)} is not a {kind}{unit}; correct it")
+    if not all(map(isfinite, found.values())):
+        raise ValueError(f"the value must be finite, not {show(text)}")
+    return found
+
+
+def ambiguity(cell: Any, found: Record) -> ValueError:
+    if "." in found:
+        return ValueError(
+            f"{show(cell)} is ambiguous: it is {found['.']:g} with --decimal point "
+            f"and {found[',']:g} with --decimal comma; say which"
+        )
+    options = " or ".join("--dates " + way for way in sorted(found))
+    return ValueError(
+        f"{show(cell)} is ambiguous: day and month cannot be told apart; give {options}"
+    )
+
+
+def read_cell(column: Record, cell: Any) -> Any:
+    """A cell by itself. Where it has two meanings, the way of the training table decides."""
+    found, reading = readings(column, cell), column.get("reading") or {}
+    for way in ("", reading.get("way")):
+        if way in found:
+            return found[way]
+    if "." in found and ("," not in found or "," not in cell):
+        return found["."]
+    values = {value for way, value in found.items() if way != "ymd"} or set(found.values())
+    if len(values) > 1:
+        raise ambiguity(cell, found)
+    if not reading:
+        raise ValueError(f"{show(cell)} does not use the decimal mark '.'; correct it")
+    return values.pop()
 
 
 # Functions that give the same bits on every platform, unlike a C library's
@@ -215,6 +386,21 @@ def exp(x: float) -> float:
     return ((1.0 + p) * ldexp(1.0, k // 2)) * ldexp(1.0, k - k // 2)
 
 
+def log(x: float) -> float:
+    if not 0.0 < x < inf:
+        return -inf if x == 0.0 else inf if x == inf else nan
+    m, k = frexp(x)
+    if m < 0.7071067811865476:
+        m, k = 2.0 * m, k - 1
+    f = m - 1.0
+    s, q = f / (2.0 + f), 0.0
+    for n in range(23, 1, -2):
+        q = (q * (s * s)) + (2.0 / n)
+    return (k * 0.6931471803691238) + (
+        f - ((s * (f - ((s * s) * q))) - (k * 1.9082149292705877e-10))
+    )
+
+
 def tanh(x: float) -> float:
     if not abs(x) <= 20.0:
         return x if isnan(x) else copysign(1.0, x)
@@ -226,17 +412,73 @@ def tanh(x: float) -> float:
 # Encodings
 
 
-def one_hot(step: Record, text: str) -> list[float]:
-    categories = step["categories"]
-    found = (
-        [text] if text in categories else [c for c in categories if c.casefold() == text.casefold()]
-    )
-    if len(found) != 1:
+def category_key(text: str) -> str:
+    """Categories that differ only in letter case or spacing are one, and so are 1 and 1.0."""
+    whole, point, zeros = text.partition(".")
+    is_whole = point and whole and not whole.lstrip("-").strip(DIGITS) and not zeros.strip("0")
+    return whole if is_whole else folded(text)
+
+
+def category_index(step: Record, text: str) -> int | None:
+    """Its place among the `categories` and then the `zeros`; or None, if there is an `other`."""
+    known, key = list(step["categories"]) + list(step.get("zeros", ())), category_key(text)
+    if step.get("folded") or text in known:  # Folded categories are stored as their keys.
+        found = [known.index(t) for t in (text, key) if t in known][:1]
+    else:
+        found = [k for k, category in enumerate(known) if category_key(category) == key]
+    if len(found) != 1 and step.get("other") is None:
         raise ValueError(
             f"the category {show(text)} was not in the training data, which had "
-            f"{show_all(categories)}; correct it, or train again with it"
+            f"{show_all(known)}; correct it, or train again with it"
         )
-    return [1.0 if category == found[0] else 0.0 for category in categories]
+    return found[0] if len(found) == 1 else None
+
+
+def one_hot(step: Record, text: str) -> list[float]:
+    """A category among the `zeros` is known, but has no input."""
+    found = category_index(step, text)
+    return (
+        list(step["other"])
+        if found is None
+        else [float(k == found) for k in range(len(step["categories"]))]
+    )
+
+
+def hats(step: Record, x: float) -> list[float]:
+    """The weights of linear interpolation between the knots, but for the one to `omit`."""
+    knots, k = step["knots"], 0
+    weights = [0.0] * len(knots)
+    if not isnan(x):
+        x = min(max(x, knots[0]), knots[-1])
+        while k < len(knots) - 2 and x >= knots[k + 1]:
+            k += 1
+        weights[k + 1] = (x - knots[k]) / (knots[k + 1] - knots[k])
+        weights[k] = 1.0 - weights[k + 1]
+    return [weight for k, weight in enumerate(weights) if k != step["omit"]]
+
+
+def date_part(name: str, seconds: float) -> float:
+    if isnan(seconds):
+        return nan
+    days = floor(seconds / 86400.0)
+    if name == "hour":
+        return (seconds - 86400.0 * days) / 3600.0
+    if name == "weekday":  # Monday is 0.
+        return float((days + 3) % 7)
+    months = 12 * 1970 + (days * 4800) // 146097 + 1
+    while days < days_since_1970(months // 12, months % 12 + 1, 1):
+        months -= 1
+    day = days - days_since_1970(months // 12, months % 12 + 1, 1)
+    return float(day) if name == "day" else months % 12 + day / 31.0
+
+
+def soften(z: float, limit: float) -> float:
+    """About z where that is small, and never past ±limit."""
+    return z / sqrt(1.0 + (z / limit) * (z / limit)) if abs(z) < 1e100 else copysign(limit, z)
+
+
+def is_gap(value: Any) -> bool:
+    return bool(value != value or value == "")
 
 
 def apply_step(step: Record, xs: Sequence[Any]) -> Floats:
@@ -254,13 +496,28 @@ def apply_step(step: Record, xs: Sequence[Any]) -> Floats:
         return [(x * s) + o for x, s, o in zip(xs, step["scale"], step["offset"])]
     if op == "clip":
         return [min(max(x, step["lo"]), step["hi"]) for x in xs]
+    if op == "fill":
+        return [step["value"] if is_gap(x) else x for x in xs]
+    if op == "gap":
+        return [float(is_gap(x)) for x in xs]
+    if op == "soften":
+        return [soften(x, step["limit"]) for x in xs]
+    if op == "hats":
+        return hats(step, xs[0])
+    if op == "compress":
+        return [copysign(log(1.0 + abs(x)), x) for x in xs]
+    if op == "lookup":
+        k = category_index(step, xs[0])
+        return [step["other"] if k is None else step["values"][k]]
+    if op == "date_part":
+        return [date_part(step["part"], xs[0])]
     raise ValueError(f"unknown step {show(op)}")
 
 
-def encode(column: Record, value: Any) -> list[float]:
+def encode(column: Record, value: Any, key: str = "encodings") -> list[float]:
     """The inputs that one value of this column gives."""
     inputs: list[float] = []
-    for steps in column["encodings"]:
+    for steps in column.get(key, ()):
         xs: Sequence[Any] = [value]
         for step in steps:
             xs = apply_step(step, xs)
@@ -316,6 +573,13 @@ def rounding(model: Record) -> Callable[[float], float]:
     return f32 if model["precision"] == "Float32" else float
 
 
+def forward(model: Record, values: Floats) -> Floats:
+    r = rounding(model)
+    for layer in model["layers"]:
+        values = activate(layer["activations"], dense(layer, values, r), r)
+    return values
+
+
 # Output rules
 
 
@@ -335,7 +599,10 @@ def prediction(model: Record, values: Sequence[Any], outputs: Floats) -> Any:
     """A list of target values, a label, or a verdict."""
     rule, outputs = model["output"], finite(outputs)
     if rule["rule"] == "values":
-        return finite([(y * s) + c for y, c, s in zip(outputs, rule["center"], rule["scale"])])
+        ys = [(y * s) + c for y, c, s in zip(outputs, rule["center"], rule["scale"])]
+        if "lo" in rule:
+            ys = [min(max(y, lo), hi) for y, lo, hi in zip(ys, rule["lo"], rule["hi"])]
+        return finite(ys)
     if rule["rule"] == "softmax":
         return rule["labels"][outputs.index(max(outputs))]
     if rule["rule"] == "binary":
@@ -354,13 +621,15 @@ def class_probabilities(model: Record, values: Sequence[Any], outputs: Floats) -
 
 
 def verdict(rule: Record, values: Sequence[Any], outputs: Floats) -> Verdict:
-    """The mean squared error of the outputs, against the encodings of the rule's own columns."""
+    """Each of the rule's own columns adds how badly it was rebuilt, and how extreme it is."""
     total, shares, rebuilt = 0.0, [], iter(outputs)
     for column, value in zip(rule["columns"], values):
         shares.append(0.0)
-        for target, y in zip(encode(column, value), rebuilt):
-            total += (y - target) * (y - target)
-            shares[-1] += (y - target) * (y - target)
+        errors = [y - target for target, y in zip(encode(column, value), rebuilt)]
+        terms = [column.get("weight", 1.0) * (e * e) for e in errors if not is_gap(value)]
+        for term in terms + [z * z for z in encode(column, value, "extremes")]:
+            total += term
+            shares[-1] += term
     (score,) = finite([total / len(outputs)])
     worst = rule["columns"][shares.index(max(shares))]["name"]
     return Verdict(score, int(score > rule["threshold"]), worst)
@@ -370,15 +639,12 @@ def run(
     model: Record, rows: Any, read: Callable[[Record, Sequence[Any], Floats], Any]
 ) -> list[Any]:
     """What `read` makes of each row."""
-    columns, r, results = model["columns"], rounding(model), []
+    columns, results = model["columns"], []
     for k, row in enumerate(listed_rows(rows)):
         try:
-            cells = cells_of(row, [column["name"] for column in columns])
-            values = by_column(lambda c, x: read_cell(c["type"], x, NumberStyle()), columns, cells)
-            activations: Floats = encode_row(columns, values)
-            for layer in model["layers"]:
-                activations = activate(layer["activations"], dense(layer, activations, r), r)
-            results.append(read(model, values, activations))
+            cells = cells_of(row, [column["name"] for column in columns], model["unused"])
+            values = by_column(read_cell, columns, cells)
+            results.append(read(model, values, forward(model, encode_row(columns, values))))
         except (TypeError, ValueError) as problem:
             raise type(problem)(f"row {k}: {problem}") from None
     return results

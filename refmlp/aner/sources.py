@@ -11,18 +11,21 @@ from typing import Any
 
 from .. import checks
 from ..files import Path
-from ..runtime import is_missing, split_row
+from ..runtime import MISSING, split_row
 from ..tables.columns import Column, class_column
-from ..tables.examples import Examples, Selection, read_examples
+from ..tables.examples import Selection
 from ..tables.reader import open_table, table_in
 from ..tables.rows import table_of
+from ..tables.table import Spelling
 from .data import Dataset, Label, Source
+from .plain_columns import plain_columns
 
 
 def iris() -> Dataset:
     """Fisher's (1936) 150 irises, measured by Edgar Anderson, as corrected in scikit-learn."""
     text = (pkgutil.get_data("refmlp", "data/iris.csv") or b"").decode()
-    return from_examples(read_examples(table_in(text, "iris"), Selection("species"), True))
+    columns, target = plain_columns(table_in(text, "iris"), Selection("species"))
+    return _dataset(columns, True, target)
 
 
 def from_rows(
@@ -55,20 +58,22 @@ def from_csv(
     encoding: str = "utf-8",
     decimal: str | None = None,
 ) -> Dataset:
-    """A table, read as the commands read it. The column `target` holds the labels."""
+    """A table of numbers and categories, in any file that the commands read. The column `target`
+    holds the labels."""
     selection = Selection(
         checks.instance("target", target, str), ignore, categorical, drop_incomplete
     )
-    with open_table(path, selection.names(), encoding, decimal) as table:
-        return from_examples(read_examples(table, selection, True))
-
-
-def from_examples(examples: Examples) -> Dataset:
-    return _dataset(examples.inputs, True, examples.targets[0])
+    with open_table(path, selection.names(), Spelling(encoding, decimal)) as table:
+        columns, labels = plain_columns(table, selection)
+    return _dataset(columns, True, labels)
 
 
 def _label(row: int, label: Any) -> Label:
-    if label is None or label == "" or (not isinstance(label, str) and is_missing(label)):
+    if (
+        label is None
+        or label == ""
+        or (not isinstance(label, str) and str(label).lower() in MISSING)
+    ):
         raise ValueError(f"labels[{row}] is missing")
     if isinstance(label, str):
         return str(label)

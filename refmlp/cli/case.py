@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from .. import checks
@@ -16,13 +16,14 @@ from ..files import write_text
 from ..model.features import encoded_flat
 from ..model.formats.loading import load, load_saved
 from ..model.model import Model, relu_layers
-from ..runtime import category_text
+from ..runtime import cell_text
 from ..spec.classifier import ACTIVATIONS, OBJECTIVES, OPTIMIZERS, ROUNDING, Stage
 from ..spec.classifier_data import class_order
 from ..spec.mlp import BEST_RULES, Floats, Mlp, MlpCfg
 from ..spec.shapes import parameter_counts
 from ..tables.reader import open_table
 from ..tables.table import Row, Table
+from ..tables.typed import RowReader
 from . import options
 
 NUMBERS = ("lr", "alpha", "max_iter", "batch", "val_frac", "n_no_change", "tol", "seed")
@@ -66,9 +67,10 @@ def run(arguments: argparse.Namespace) -> int:
     model = load(arguments.weights) if arguments.weights else None
     parameter_counts(model.network.sizes if model else arguments.sizes)  # It refuses bad sizes.
     named = [*arguments.target, *arguments.ignore]
-    with open_table(arguments.data, named, arguments.encoding, arguments.decimal) as table:
+    with open_table(arguments.data, named, options.spelling(arguments)) as table:
         if not (rows := list(table.rows)):
             raise table.error("no rows of data")
+        table.ahead.extend(rows)  # They tell how numbers are written.
     if model and not isinstance(load_saved(arguments.weights), Mlp):
         cases = _of_a_model(arguments, cfg, table, rows, model)
     else:
@@ -114,7 +116,7 @@ def _of_a_model(
     stages = _stages(model.activations[:-1], arguments.dropout)
     net = Classifier(stages, model.precision, arguments.objective, arguments.optimizer)
     if targets and model.output["rule"] == "softmax":
-        job = Job(X, _class_numbers(table, rows, targets, list(map(category_text, model.classes))))
+        job = Job(X, _class_numbers(table, rows, targets, list(map(cell_text, model.classes))))
         return own_classifier_cases(m.sizes, m, net, job, cfg)
     if list(map(list, model.activations[:-1])) != relu_layers(m)[:-1] or net.precision != "Float64":
         return own_forward_cases(m, net, X)
@@ -131,13 +133,18 @@ def _stages(hidden: Sequence[Sequence[str]], dropout: float) -> list[Stage]:
 
 
 def _numbers(table: Table, rows: list[Row], columns: Sequence[int]) -> Floats:
-    return array("d", (table.value(row, k) for row in rows for k in columns))
+    typed = _read(table, rows, columns, "number")
+    return array("d", (x for _, values in typed for x in values))
+
+
+def _read(table: Table, rows: list[Row], columns: Sequence[int], kind: str) -> Iterator[Row]:
+    return RowReader(table, [{"name": table.names[k], "type": kind} for k in columns])(rows)
 
 
 def _labels(table: Table, rows: list[Row], targets: Sequence[int]) -> list[str]:
     if len(targets) != 1:
         raise ValueError("a classifier needs one --target")
-    return [table.value(row, targets[0], "category") for row in rows]
+    return [label for _, (label,) in _read(table, rows, targets, "category")]
 
 
 def _class_numbers(

@@ -10,11 +10,10 @@ from typing import Any
 from ..checks import printable, show, show_all
 from ..ml import FittedClassifier
 from ..model.compare import shape_of
-from ..model.features import unscaled_columns
 from ..model.formats.loading import load_saved
 from ..model.model import Model
+from ..runtime import Record
 from ..spec.mlp import MinMax
-from ..tables.columns import Column
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,11 +38,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _facts(model: Model) -> dict[str, str]:
     m, output = model.network, model.output
-    columns, steps = unscaled_columns(model.columns)
     facts = {
         "task": model.task,
-        "inputs": ", ".join(map(_column, columns)),
-        "scaling": steps[0]["op"],
+        "inputs": ", ".join(map(_column, model.columns)),
+        "scaling": ", ".join(
+            dict.fromkeys(s["op"] for c in model.columns for e in c["encodings"] for s in e)
+        ),
         "layers": model.layers_in_words(),
         "parameters": f"{m.n_w + m.n_b:,} in {model.precision}",
     }
@@ -59,10 +59,12 @@ def _facts(model: Model) -> dict[str, str]:
     return facts
 
 
-def _column(column: Column) -> str:
-    return show(column.name) + (
-        f" (one of {show_all(column.categories)})" if column.categories else ""
-    )
+def _column(column: Record) -> str:
+    first: Record = next((steps[0] for steps in column["encodings"] if steps), {})
+    if known := sorted([*first.get("categories", ()), *first.get("zeros", ())]):
+        return f"{show(column['name'])} (one of {show_all(known)})"
+    note = "date" if column["type"] == "date" else (column["reading"] or {}).get("unit")
+    return show(column["name"]) + (f" ({note})" if note else "")
 
 
 def _plain(value: Any, nested: bool = False) -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import io
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,7 +11,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import FloatEnvironmentError, WorkerError
-from .terminal import say
+from .terminal import say, silence
 
 COMMANDS = {
     "train": "train a model on a table",
@@ -44,8 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return status
     except BrokenPipeError:
-        # Python flushes once more at exit, and that must not fail aloud.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
         return CLOSED_PIPE
     except KeyboardInterrupt:
         say("interrupted")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from ..engine.choice import ENGINES
 from ..files import check_output
-from ..tables.reader import MARKS
+from ..tables.table import DATE_ORDERS, MARKS, Spelling
 
 
 def names(text: str) -> list[str]:
@@ -34,10 +34,20 @@ def add_names(parser: argparse.ArgumentParser, flag: str, purpose: str, each: st
 
 
 def add_table(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA.csv", help="a table with a header, or - for stdin")
+    parser.add_argument("data", metavar="DATA", help="CSV, .csv.gz or .xlsx, or - for stdin")
     group = parser.add_argument_group("reading the table")
     group.add_argument("--encoding", default="utf-8", help="its text encoding (default: utf-8)")
     group.add_argument("--decimal", choices=MARKS, help="its decimal mark (default: as found)")
+    purpose = "the order of day, month and year (default: as found)"
+    group.add_argument("--dates", choices=DATE_ORDERS, help=purpose)
+    group.add_argument("--sheet", help="a workbook's sheet, by name or number (default: the first)")
+    purpose = "it has no names; call the columns 'column 1', 'column 2' and so on"
+    group.add_argument("--no-header", action="store_true", help=purpose)
+
+
+def spelling(arguments: argparse.Namespace, header: bool = True) -> Spelling:
+    stated = arguments.encoding, arguments.decimal, arguments.dates, arguments.sheet
+    return Spelling(*stated, header and not arguments.no_header)
 
 
 def add_output(parser: argparse.ArgumentParser, metavar: str, required: bool = True) -> None:
@@ -48,13 +58,23 @@ def add_output(parser: argparse.ArgumentParser, metavar: str, required: bool = T
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None], force: bool) -> None:
     """Find a bad output path before the work starts. Not even --force replaces an input."""
-    taken = {os.path.realpath(path) for path in inputs if path is not None}
-    for path in outputs:
-        if path is not None:
-            if os.path.realpath(path) in taken:
-                raise ValueError(f"{path} is also another file of this command; choose a new name")
-            taken.add(os.path.realpath(path))
-            check_output(path, force)
+    taken = [_identity(0 if path == "-" else path) for path in inputs if path is not None]
+    for path in (path for path in outputs if path is not None):
+        if _identity(path) in taken:
+            raise ValueError(f"{path} is also another file of this command; choose a new name")
+        if _identity(path) in (_identity(1), _identity(2)):
+            raise ValueError(f"{path} is where this command prints; choose a new name")
+        taken.append(_identity(path))
+        check_output(path, force)
+
+
+def _identity(file: str | int) -> object:
+    """The same for every name, link and descriptor of one file."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return os.path.normcase(os.path.realpath(file)) if isinstance(file, str) else file
+    return status.st_dev, status.st_ino
 
 
 def add_engine(parser: argparse.ArgumentParser, default: str = "auto") -> None:

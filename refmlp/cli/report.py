@@ -1,63 +1,81 @@
-"""The training report, for people."""
+"""Reports on training and on scores, for people."""
 
 from __future__ import annotations
 
+import textwrap
 from typing import Any
 
-from .terminal import aligned
+from ..checks import printable
+from .terminal import aligned, figure, with_error
+
+MAX_MATRIX = 20  # classes
+
+
+def note_lines(notes: list[str]) -> list[str]:
+    wrapped = (textwrap.wrap(printable(note), 100, subsequent_indent="  ") for note in notes)
+    return [line for lines in wrapped for line in lines]
 
 
 def report_lines(report: dict[str, Any]) -> list[str]:
-    shape = "-".join(map(str, report["sizes"]))
+    learned, shape = report["rows"] - report["test_rows"], "-".join(map(str, report["sizes"]))
+    kept = f"kept epoch {report['best_epoch']} of {report['epochs']}"
+    if len(restarts := report["epochs_by_restart"]) > 1:
+        kept += f", from the best of {len(restarts)} restarts"
+    mean = f", the mean of {report['members']}" if report["members"] > 1 else ""
     lines = [
-        f"Rows: {report['training_rows']} for training, {report['validation_rows']} for "
-        f"validation, {report['test_rows']} for the test."
+        *note_lines(report["notes"]),
+        f"Rows: {learned:,} to learn from, {report['test_rows']:,} for the test.",
+        f"Network {shape}{mean}: {kept}.",
     ]
-    if report["dropped_rows"]:
-        lines.append(f"Incomplete rows dropped: {report['dropped_rows']}.")
-    kept = f"Network {shape}: kept epoch {report['best_epoch']} of {report['epochs']}"
-    restarts = len(report.get("epochs_by_restart", ()))
-    lines.append(kept + (f", from the best of {restarts} restarts." if restarts > 1 else "."))
-    if report["stopped_by"] == "update limit":
-        lines.append("The epochs were cut to stay within the classifier's limit on updates.")
     if report["task"] == "anomaly":
-        lines += _anomaly_lines(report)
-    elif report["test"]:
-        scores = _regression_lines if report["task"] == "regress" else _classification_lines
-        lines += ["", *scores(report["test"]), ""]
+        flagged = f"{report['flagged_rows']:,} of {learned:,} rows"
+        lines.append(f"Threshold {figure(report['threshold'])}: it flags {flagged}.")
+    elif report["test"] is None:
+        lines.append("Nothing was tested, so there is no telling how well it does on new rows.")
+    if report["test"] is not None:
+        lines += score_lines(report["task"], report["test"], report["test_rows"], "the test rows")
     return lines
 
 
-def _anomaly_lines(report: dict[str, Any]) -> list[str]:
-    seen = report["rows"] - report["test_rows"]
-    lines = [
-        f"Threshold {report['threshold']:.4g}: it flags {report['flagged_rows']} of {seen} rows."
-    ]
-    if report["test"]:
-        lines.append(
-            f"It flags {report['test']['flagged_rows']} of {report['test_rows']} test rows."
+def score_lines(task: str, scores: dict[str, Any], rows: int, where: str) -> list[str]:
+    if task == "anomaly":
+        return [f"On {where} it flags {scores['flagged_rows']:,} of {rows:,}."]
+    lines = _regression_lines if task == "regress" else _classification_lines
+    return ["", *lines(scores, f"On {where}"), ""]
+
+
+def _regression_lines(scores: dict[str, Any], heading: str) -> list[str]:
+    rows = [[heading, "RMSE", "MAE", "R²"]]
+    figures = (("rmse", None), ("mae", None), ("r2", 3))
+    for name, s in scores.items():
+        rows.append(
+            [name, *(with_error(s[key], s[f"{key}_se"], digits) for key, digits in figures)]
         )
-    return lines
-
-
-def _classification_lines(test: dict[str, Any]) -> list[str]:
-    labels = list(map(str, test["classes"]))
-    matrix = [[label, *row] for label, row in zip(labels, test["confusion_matrix"])]
-    return [
-        f"Accuracy on the test rows: {test['accuracy']:.3f} "
-        f"(always guessing the commonest class: {test['commonest_class_accuracy']:.3f})",
-        "",
-        *aligned([["actual \\ predicted", *labels], *matrix]),
-    ]
-
-
-def _regression_lines(test: dict[str, Any]) -> list[str]:
-    rows: list[list[object]] = [["On the test rows", "RMSE", "R²"]]
-    for name, scores in test.items():
-        rows.append([name, scores["rmse"], _r2(scores["r2"])])
-        rows.append(["  predicting the mean", scores["mean_rmse"], _r2(scores["mean_r2"])])
+        rows.append(
+            [
+                "  predicting the mean",
+                *(with_error(s[f"mean_{key}"], None, digits) for key, digits in figures),
+            ]
+        )
     return aligned(rows)
 
 
-def _r2(value: float | None) -> str | None:
-    return None if value is None else f"{value:.3f}"
+def _classification_lines(s: dict[str, Any], heading: str) -> list[str]:
+    labels = list(map(str, s["classes"]))
+    baseline = s["commonest_class_accuracy"], s["auc"] and 0.5, s["baseline_loss"]
+    overall = [
+        [heading, "accuracy", "AUC", "log loss"],
+        [
+            "the model",
+            *(with_error(s[key], s[f"{key}_se"], 3) for key in ("accuracy", "auc", "loss")),
+        ],
+        ["  always the commonest class", *(with_error(x, None, 3) for x in baseline)],
+    ]
+    shown = len(labels) if len(labels) <= MAX_MATRIX else 0
+    by_class: list[list[object]] = [
+        ["actual \\ predicted" if shown else "class", *labels[:shown], "recall", "precision"]
+    ]
+    for k, (label, counts) in enumerate(zip(labels, s["confusion_matrix"])):
+        shares = (with_error(s[key][k], s[f"{key}_se"][k], 2) for key in ("recall", "precision"))
+        by_class.append([label, *counts[:shown], *shares])
+    return [*aligned(overall), "", *aligned(by_class)]

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TextIO
 
 from ..checks import printable
 
@@ -12,7 +15,23 @@ REDRAW_SECONDS = 0.1
 
 
 def say(message: str) -> None:
-    print(f"refmlp: {printable(message)}", file=sys.stderr)
+    to_stderr(f"refmlp: {printable(message)}\n")
+
+
+def to_stderr(text: str) -> None:
+    """No work is lost because nobody is listening any more."""
+    try:
+        if sys.stderr is not None:
+            sys.stderr.write(text)
+            sys.stderr.flush()
+    except (OSError, ValueError):
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    """Python flushes once more at exit, and that must not fail."""
+    with suppress(OSError, ValueError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 class StatusLine:
@@ -23,9 +42,9 @@ class StatusLine:
 
     def __call__(self, line: str) -> None:
         now = time.monotonic()
-        if now >= (self.drawn_at or 0.0) + REDRAW_SECONDS and sys.stderr.isatty():
+        if now >= (self.drawn_at or 0.0) + REDRAW_SECONDS and sys.stderr and sys.stderr.isatty():
             self.drawn_at = now
-            print(f"\r{printable(line):79.79}\r", end="", file=sys.stderr, flush=True)
+            to_stderr(f"\r{printable(line):79.79}\r")
 
     def __enter__(self) -> StatusLine:
         return self
@@ -48,4 +67,22 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
 def _cell(value: object) -> str:
     if value is None:
         return "-"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return figure(value) if isinstance(value, float) else str(value)
+
+
+def figure(x: float) -> str:
+    """About four digits, as people write them: 74,812 and 0.0312."""
+    if 1000.0 <= abs(x) < 1e15:
+        return f"{x:,.0f}"
+    return f"{x:.7f}".rstrip("0") if 1e-5 <= abs(x) < 1e-3 else f"{x:.4g}"
+
+
+def with_error(x: float | None, error: float | None, digits: int | None = None) -> str:
+    """x ± twice its standard error, which holds the truth about 19 times in 20."""
+    if x is None:
+        return "-"
+    text = figure(x) if digits is None else f"{x:.{digits}f}"
+    if error is None:
+        return text
+    places = len(text.partition(".")[2])
+    return f"{text} ± " + (f"{2.0 * error:.2g}" if "e" in text else f"{2.0 * error:,.{places}f}")

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from .. import checks
 from ..engine.pool import Execution, ParallelContext
 from ..files import write_text
-from ..model.training.fitting import Outcome, Runtime
+from ..model.model import Model
+from ..model.training.ensemble import Runtime
 from ..model.training.plot import loss_plot
-from ..model.training.tasks import TASKS, task_settings, train_table
+from ..model.training.settings import TASKS, Settings
+from ..model.training.tasks import Outcome, check_request, examples_of, train_examples
 from ..tables.examples import Selection
 from ..tables.reader import open_table
 from . import options
@@ -23,18 +28,19 @@ from .watch import Watch
 # Each setting's flags, its type, and what it does. The first flag gives the setting's name.
 SETTINGS: list[tuple[list[str], Callable[[str], Any], str]] = [
     (["--seed"], int, "the seed of every random choice"),
-    (["--test"], float, "the share of rows set aside for the test; 0 for none"),
-    (["--hidden"], options.widths, "the hidden layers' widths, such as 64,32, or none"),
+    (["--test"], float, "the share of rows set aside for the test (default: 0.2)"),
+    (["--hidden"], options.widths, "each network's hidden widths, such as 64,32, or none"),
+    (["--members"], int, "how many networks to average (default: 4, or 1 with --hidden)"),
     (["--lr"], float, "Adam's learning rate"),
     (["--batch"], int, "rows per step; 0 means 200"),
     (["--epochs", "--max-iter"], int, "the most epochs to run"),
-    (["--val-frac"], float, "the share of the other rows that picks the best epoch; 0 for none"),
-    (["--restarts"], int, "how many networks to train; the best is kept"),
+    (["--val-frac"], float, "the share of the other rows that each network is validated on"),
+    (["--restarts"], int, "how many times to train; the best is kept"),
     (["--alpha"], float, "the L2 penalty"),
     (["--patience", "--n-no-change"], int, "epochs without a gain before training stops"),
     (["--tol"], float, "the least fall in the error that counts as a gain"),
     (["--best-rule"], str, "which epoch to keep: the lowest error, or the last gain (nurl)"),
-    (["--percentile"], float, "the percentile of the training rows' scores that is the threshold"),
+    (["--percentile"], float, "for anomaly, the share of normal rows to pass (default: 95)"),
     (["--threshold"], float, "for anomaly, the threshold itself, in place of a percentile"),
 ]
 
@@ -42,7 +48,7 @@ SETTINGS: list[tuple[list[str], Callable[[str], Any], str]] = [
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_table(parser)
     options.add_output(parser, "MODEL")
-    parser.add_argument("--task", choices=TASKS, default="regress", help="default: regress")
+    parser.add_argument("--task", choices=TASKS, help="default: classify if the target is text")
     options.add_names(parser, "--target", "the columns to predict")
     options.add_names(parser, "--ignore", "columns that are not inputs")
     options.add_names(parser, "--categorical", "columns of categories, however they look")
@@ -55,33 +61,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verbose", action="store_true", help="print every epoch to stderr")
     options.add_engine(parser)
     parser.add_argument("--workers", type=int, default=1, help="processes to use (default: 1)")
-    group = parser.add_argument_group("settings")
+    group = parser.add_argument_group(
+        "settings", "Those with no default are chosen to suit the table."
+    )
     for flags, kind, purpose in SETTINGS:
-        group.add_argument(*flags, type=kind, help=purpose + _defaults(_name(flags)))
+        default = getattr(Settings, _name(flags))
+        shown = "" if default is None else f" (default: {default})"
+        group.add_argument(*flags, type=kind, default=default, help=purpose + shown)
 
 
 def run(arguments: argparse.Namespace) -> int:
     selection = Selection(
         arguments.target, arguments.ignore, arguments.categorical, arguments.drop_incomplete
     )
-    given = {_name(flags): getattr(arguments, _name(flags)) for flags, _, _ in SETTINGS}
-    settings = task_settings(
-        arguments.task, selection, {name: v for name, v in given.items() if v is not None}
+    settings = Settings(
+        arguments.task, **{_name(f): getattr(arguments, _name(f)) for f, _, _ in SETTINGS}
     )
+    check_request(selection, settings)
     if arguments.max_seconds is not None:
         checks.not_negative("--max-seconds", arguments.max_seconds)
     options.check_outputs([arguments.output, arguments.plot], [arguments.data], arguments.force)
 
     watch = Watch(arguments.max_seconds, arguments.verbose)
     pool = ParallelContext(arguments.workers)
-    with open_table(
-        arguments.data, selection.names(), arguments.encoding, arguments.decimal
-    ) as table:
-        table.rows = iter(list(table.rows))  # While reading, Ctrl-C still ends it at once.
+    with open_table(arguments.data, selection.names(), options.spelling(arguments)) as table:
+        examples = examples_of(table, selection, settings)  # Here Ctrl-C still ends it at once.
     with watch.watching(), pool:
         runtime = Runtime(watch, Execution(arguments.engine, pool))
-        outcome = train_table(table, selection, arguments.task, settings, runtime)
-        outcome.model.save(arguments.output, arguments.force)
+        outcome = train_examples(examples, table, selection, settings, runtime)
+        saved = _saved(outcome.model, arguments.output, arguments.force)
         if arguments.plot is not None:
             write_text(arguments.plot, _plot(outcome), arguments.force)
 
@@ -91,8 +99,26 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps({"format": "refmlp-training", "version": 1, **outcome.report}))
     else:
         print(*report_lines(outcome.report), sep="\n")
-        print(f"Saved {checks.printable(arguments.output)}")
+        print(f"Saved {checks.printable(saved)}")
     return 0
+
+
+def _saved(model: Model, path: str, force: bool) -> str:
+    """If the name can no longer be written, the work goes under another, beside it if it can."""
+    try:
+        model.save(path, force)
+        return path
+    except OSError as error:
+        folder, name = os.path.split(path)
+        stem, suffix = os.path.splitext(name[-100:])
+        for place in (folder or os.curdir, None):
+            with suppress(OSError):
+                handle, other = tempfile.mkstemp(suffix, stem + "-", place)
+                os.close(handle)
+                model.save(other, overwrite=True)
+                say(f"{path}: {error.strerror}; the model is in {other} instead")
+                return other
+        raise
 
 
 def _plot(outcome: Outcome) -> str:
@@ -106,17 +132,3 @@ def _plot(outcome: Outcome) -> str:
 
 def _name(flags: list[str]) -> str:
     return flags[0][2:].replace("-", "_")
-
-
-def _defaults(name: str) -> str:
-    """The setting's default under each task that has it."""
-    tasks: dict[str, list[str]] = {}
-    for task, described in TASKS.items():
-        value = getattr(described.settings, name, None)
-        if value is not None:
-            text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-            tasks.setdefault(text or "chosen to fit the inputs", []).append(task)
-    if list(tasks.values()) == [list(TASKS)]:
-        return f" (default: {next(iter(tasks))})"
-    listed = "; ".join(f"{', '.join(names)}: {text}" for text, names in tasks.items())
-    return listed and f" ({listed})"

@@ -1,15 +1,14 @@
-"""Watching a training run: progress, the time limit and Ctrl-C."""
+"""Watching a training run: progress, the time limit and signals."""
 
 from __future__ import annotations
 
 import signal
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..nurl import Epoch
-from .terminal import StatusLine
+from .terminal import StatusLine, to_stderr
 
 
 class Watch:
@@ -27,7 +26,7 @@ class Watch:
         if epoch.restart:
             line = f"restart {epoch.restart}  {line}"
         if self.verbose:
-            print(line, file=sys.stderr)
+            to_stderr(line + "\n")
         else:
             self.status(line)
         if self.deadline is not None and now >= self.deadline:
@@ -36,15 +35,21 @@ class Watch:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Within this block the first Ctrl-C asks for a clean end, and the second interrupts."""
+        """Within this block a signal asks for a clean end, and a second Ctrl-C interrupts."""
 
-        def first_interrupt(*_: object) -> None:
-            self.reason = "Ctrl-C"
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        def ask_to_stop(number: int, _: object) -> None:
+            self.reason = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
+            if number == signal.SIGINT:
+                signal.signal(number, signal.default_int_handler)
 
-        earlier = signal.signal(signal.SIGINT, first_interrupt)
+        # One that is ignored, as under nohup, stays so.
+        names = ("SIGINT", "SIGTERM", "SIGHUP")
+        numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+        heeded = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
+        earlier = {number: signal.signal(number, ask_to_stop) for number in heeded}
         try:
             with self.status:
                 yield
         finally:
-            signal.signal(signal.SIGINT, earlier)
+            for number, handler in earlier.items():
+                signal.signal(number, handler)

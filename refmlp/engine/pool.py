@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .. import checks
 from ..spec.mlp import Floats, Mlp, Sums
@@ -162,6 +162,10 @@ class Execution:
     @property
     def executor(self) -> Executor | None:
         return self.pool.executor if self.pool else None
+
+    @contextmanager
+    def spread(self, shared: Any) -> Iterator[Any]:
+        yield lambda function, tasks: [function(shared, *task) for task in tasks]
 
     def open(self, job: Job) -> AbstractContextManager[Engine]:
         return (self.pool or ParallelContext())._open(self.engine, job)

@@ -21,7 +21,6 @@ from ..model.formats.checkpoint import checkpoint_document
 from ..model.model import Model, Reader
 from ..spec.classifier import Design
 from ..spec.classifier_fit import Observation, best_class, measure
-from ..tables.rows import table_of
 from .alignment import aligned_classes, aligned_rows, by_feature, feature_names, holds_features
 from .evaluation import Evaluation
 
@@ -66,7 +65,7 @@ class FittedClassifier:
             rows = [checks.sequence(f"samples row {k}", row) for k, row in enumerate(rows)]
         elif rows and holds_features(model, rows[0]):
             model = by_feature(model)
-        return [result for _, result in model.stream(table_of(rows, model.names), read)]
+        return model.for_each(rows, read)
 
     def save(self, path: Path) -> None:
         """Write a checkpoint, or the model file that it came from, to a new file."""

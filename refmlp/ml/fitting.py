@@ -14,7 +14,7 @@ from ..aner.topology import initial_network
 from ..engine.pool import Execution
 from ..engine.seam import Job
 from ..floats import check_float_environment
-from ..model.features import encoded_flat, fit_standard, no_scaling, scaled_columns
+from ..model.features import encoded_flat, fit_standard, is_plain, no_scaling, scaled_columns
 from ..model.formats.checkpoint import ORIGIN
 from ..model.model import Model, class_rule
 from ..spec.classifier import Design, Loops
@@ -102,6 +102,8 @@ def _untrained(plan: ClassifierPipeline, data: Dataset) -> Model:
 def _check_continuation(plan: ClassifierPipeline, start: Model) -> None:
     """A warm start takes its weights from the model, so the plan must not ask for others."""
     network, past = plan.network, start.state
+    if not is_plain(start.columns):
+        raise ValueError("a checkpoint cannot hold this model's inputs; go on with `train --from`")
     pairs: list[tuple[str, object, object]] = []
     if past:
         pairs.append(("topology", network.summary(), past.topology.summary()))

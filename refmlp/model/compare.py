@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..engine.layout import layer_spans, locate
 from ..floats import to_hex, ulps_apart
@@ -57,15 +58,24 @@ def compare_parameters(a: Saved, b: Saved) -> Comparison:
 
 
 def other_differences(a: Saved, b: Saved) -> list[str]:
-    """What else would change the predictions. NURL's files have nothing but parameters."""
+    """All but the parameters, which is all that NURL's files have."""
     if not (isinstance(a, Model) and isinstance(b, Model)):
         return []
     ours, theirs = (
         {**model_document(model), "activations": list(map(list, model.activations))}
         for model in (a, b)
     )
-    parts = ("precision", "columns", "scaler", "activations", "output")
-    return [part for part in parts if ours[part] != theirs[part]]
+    parts = ("precision", "table", "columns", "activations", "output", "training")
+    return [place for part in parts for place in differences(ours[part], theirs[part], part)]
+
+
+def differences(a: Any, b: Any, place: str) -> Iterator[str]:
+    """Where two JSON values differ, down to the first list."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        for key in dict.fromkeys([*a, *b]):
+            yield from differences(a.get(key), b.get(key), f"{place}.{key}")
+    elif a != b:
+        yield place
 
 
 def _numbers(saved: Saved) -> Mlp | MinMax:

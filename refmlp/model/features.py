@@ -30,12 +30,21 @@ def scaled_columns(columns: Sequence[Column], *steps: Record) -> list[Record]:
         if column.categories:
             own.insert(0, {"op": "one_hot", "categories": list(column.categories)})
         kind = "category" if column.categories else "number"
-        records.append({"name": column.name, "type": kind, "encodings": [own]})
+        records.append({"name": column.name, "type": kind, "reading": None, "encodings": [own]})
     return list(records)
+
+
+def is_plain(records: Sequence[Record]) -> bool:
+    """Whether scaled_columns could have made them."""
+    return all(not record["reading"] and len(record["encodings"]) == 1 for record in records)
 
 
 def unscaled_columns(records: Sequence[Record]) -> tuple[list[Column], list[Record]]:
     """The way back from scaled_columns: the columns, with no values, and the steps."""
+    if not is_plain(records):
+        raise ValueError(
+            "this model's inputs are not plain standardised columns; see `refmlp inspect`"
+        )
     columns, parts = [], []
     for record in records:
         (steps,) = record["encodings"]

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import islice, tee
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import runtime
 from ..engine.layout import layer_spans
 from ..engine.matrices import DenseLayer, dense_layers
-from ..engine.seam import prefers_plain_loops, run_length
+from ..engine.seam import prefers_plain_loops
 from ..files import Path, document_text, write_text
 from ..runtime import Floats, Record
 from ..spec.mlp import Mlp
-from ..tables.columns import Column
 from ..tables.rows import table_of
 from ..tables.table import Row, Table
-from .features import encoded, placed, scaled_columns, standard
+from ..tables.typed import RowReader
+from .encoders import Encoder, encoder_of, spans_of
+from .features import placed
+from .oddities import ENOUGH_ROWS, Tally
 
 if TYPE_CHECKING:
     from ..aner.lineage import Lineage
 
 T = TypeVar("T")
+Rows = Any  # a list of rows, or a data frame
 # From the model's record, a row's values and the network's outputs, to what is wanted of the row.
 Reader = Callable[[Record, Sequence[Any], Floats], T]
 
@@ -39,6 +41,9 @@ class Model:
     precision: str = "Float64"
     training: dict[str, Any] = field(default_factory=dict, repr=False)  # where it came from
     state: Lineage | None = field(default=None, repr=False)  # what a warm start goes on from
+    unused: Sequence[int] = ()  # the places, among the training table's inputs, of those left out
+    separator: str = ","  # of the training table
+    header: bool = True  # whether that had one
 
     @property
     def names(self) -> list[str]:
@@ -56,16 +61,26 @@ class Model:
             raise ValueError(f"only a classifier has probabilities; this one's task is {self.task}")
         return list(self.output["labels"])
 
-    def predict(self, rows: Iterable[Any]) -> list[Any]:
+    def predict(self, rows: Rows, *, strict: bool = False) -> list[Any]:
         """For each row: a list of target values, a label, or a (score, flag, column) verdict.
 
-        A row is a dict, or a list in the order of `names`.
+        A row is a dict, or a list in the order of `names`; a data frame will do for the rows.
+        With `strict`, a gap, an unseen category or a far-out value is an error.
         """
-        return [result for _, result in self.stream(table_of(rows, self.names), runtime.prediction)]
+        return self.for_each(rows, runtime.prediction, strict)
 
-    def probabilities(self, rows: Iterable[Any]) -> list[list[float]]:
-        table, _ = table_of(rows, self.names), self.classes
-        return [result for _, result in self.stream(table, runtime.class_probabilities)]
+    def probabilities(self, rows: Rows, *, strict: bool = False) -> list[list[float]]:
+        """For each row, the probability of each of `classes`."""
+        return self.classes and self.for_each(rows, runtime.class_probabilities, strict)
+
+    def for_each(self, rows: Rows, read: Reader[T], strict: bool = False) -> list[T]:
+        table = table_of(rows, self.names, self.unused)
+        typed = list(self.typed(table, table.rows))
+        if strict or len(typed) >= ENOUGH_ROWS:
+            tally = Tally(self.columns, table.source, strict)
+            typed = list(tally(typed))
+            tally.check_file()
+        return list(self.results(iter(typed), read, table.source))
 
     def save(self, path: Path, overwrite: bool = False) -> None:
         from .formats.model_file import model_document
@@ -92,42 +107,44 @@ class Model:
             units = [m.w[k : k + n_in] for k in range(weights.start, weights.stop, n_in)]
             layers.append({"activations": names, "biases": m.b[biases], "weights": units})
         parts = {"precision": self.precision, "columns": self.columns, "output": self.output}
-        return {**parts, "layers": layers}
-
-    def stream(
-        self, table: Table, read: Reader[T], engine: str = "auto"
-    ) -> Iterator[tuple[Row, T]]:
-        """Each row of a table with its result, holding only a few in memory at a time."""
-        rows, again = tee(table.rows)
-        return zip(again, self.results(self.typed(table, rows), read, table.source, engine))
+        return {**parts, "unused": self.unused, "layers": layers}
 
     def typed(self, table: Table, rows: Iterable[Row]) -> Iterator[Row]:
         """The values of the model's columns in these rows of a table."""
-        kinds = list(zip(table.find(self.names), (column["type"] for column in self.columns)))
-        return ((row[0], [table.value(row, k, kind) for k, kind in kinds]) for row in rows)
+        return RowReader(table, self.columns, self.separator)(rows)
 
     def results(
         self, rows: Iterator[Row], read: Reader[T], source: str, engine: str = "auto"
     ) -> Iterator[T]:
-        """The same, for rows whose cells have been read."""
-        while run := list(islice(rows, run_length(self.network))):
-            outputs = self._forward([encoded(self.columns, row, source) for row in run], engine)
-            for (number, values), last in zip(run, outputs):
-                try:
-                    yield read(self.record, values, last)
-                except ValueError as problem:
-                    raise placed(problem, source, number) from None
-
-    def _forward(self, rows: Sequence[Floats], engine: str) -> Sequence[Floats]:
-        r = runtime.rounding(self.record)
+        """What `read` makes of each row of values, as soon as that row has come."""
         plain = engine == "reference" or (engine == "auto" and prefers_plain_loops())
-        for k, layer in enumerate(self.record["layers"]):
-            if plain:
-                rows = [runtime.dense(layer, row, r) for row in rows]
-            else:
-                rows = self._kernel_layers[k].forward(rows)
-            rows = [runtime.activate(layer["activations"], row, r) for row in rows]
-        return rows
+        forward, record = self._plain_forward if plain else self._quick_forward, self.record
+        for number, values in rows:
+            try:
+                yield read(record, values, forward(values))
+            except ValueError as problem:
+                raise placed(problem, source, number) from None
+
+    def _plain_forward(self, values: Sequence[Any]) -> Floats:
+        return runtime.forward(self.record, runtime.encode_row(self.columns, values))
+
+    def _quick_forward(self, values: Sequence[Any]) -> Floats:
+        try:
+            entries = [entry for f, value in zip(self._encoders, values) for entry in f(value)]
+        except ValueError:
+            return self._plain_forward(values)  # That names the column.
+        (first, *layers), r = self._kernel_layers, runtime.rounding(self.record)
+        outputs = runtime.activate(self.activations[0], first.forward_entries(entries), r)
+        for layer, names in zip(layers, self.activations[1:]):
+            outputs = runtime.activate(names, layer.forward([outputs])[0], r)
+        return outputs
+
+    @cached_property
+    def _encoders(self) -> list[Encoder]:
+        return [encoder_of(c, span.start) for c, span in zip(self.columns, spans_of(self.columns))]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
 
     @cached_property
     def _kernel_layers(self) -> list[DenseLayer]:
@@ -146,12 +163,3 @@ def values_rule(names: Sequence[str], scaling: Record) -> Record:
 
 def class_rule(name: str, labels: Sequence[Any], rule: str = "softmax") -> Record:
     return {"rule": rule, "name": name, "labels": list(labels)}
-
-
-def anomaly_rule(threshold: float, columns: Sequence[Column], minmax: Record) -> Record:
-    """Min-max scaling hides any change in a constant column, so the score measures such a column
-    in thousandths of its constant."""
-    ranges = zip(minmax["lo"], minmax["hi"])
-    spans = [(hi - lo) or abs(lo) / 1000.0 or 0.001 for lo, hi in ranges]
-    targets = scaled_columns(columns, standard(minmax["lo"], spans))
-    return {"rule": "anomaly", "threshold": threshold, "columns": targets}

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..runtime import category_text
+from ..runtime import Record, cell_text
 from ..spec.classifier_data import class_order
 
 
@@ -16,6 +16,14 @@ class Column:
     name: str
     values: Sequence[Any]  # floats, or else each is one of the categories
     categories: tuple[Any, ...] = ()
+    reading: Record | None = None  # how its cells were spelled; None if they must be plain
+    is_date: bool = False
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What it takes to read its cells."""
+        kind = "category" if self.categories else "date" if self.is_date else "number"
+        return {"name": self.name, "type": kind, "reading": self.reading}
 
     def inputs(self) -> list[Sequence[float]]:
         """Itself if it holds numbers, and otherwise a column of 1 and 0 for each category."""
@@ -31,18 +39,20 @@ def input_names(columns: Sequence[Column]) -> list[str]:
     ]
 
 
-def class_column(name: str, labels: Sequence[Any]) -> Column:
+def class_column(name: str, labels: Sequence[Any], reading: Record | None = None) -> Column:
     """A class is known by its text, so that 7 from Python is the "7" of a file."""
-    by_text = {category_text(label): label for label in labels}
-    values = [by_text[category_text(label)] for label in labels]
-    return Column(name, values, tuple(by_text[text] for text in class_order(by_text)))
+    texts = {label: cell_text(label) for label in dict.fromkeys(labels)}
+    by_text = {text: label for label, text in texts.items()}
+    values = [by_text[texts[label]] for label in labels]
+    return Column(name, values, tuple(by_text[text] for text in class_order(by_text)), reading)
 
 
-def labels_of(cells: Sequence[Any]) -> list[Any]:
+def labels_of(texts: Sequence[str], given: Mapping[str, Any]) -> list[Any]:
     """7 becomes an integer, but 007 keeps its spelling. Python's booleans and floats stay."""
-    texts = list(map(category_text, cells))
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in set(texts)):
+    distinct = set(texts)
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in distinct):
         return list(map(int, texts))
     # NumPy's scalars give up the plain value through item().
-    plain = (cell.item() if hasattr(cell, "item") else cell for cell in cells)
-    return [cell if type(cell) in (bool, float) else text for cell, text in zip(plain, texts)]
+    plain = {text: x.item() if hasattr(x, "item") else x for text, x in given.items()}
+    kept = {text: x for text, x in plain.items() if type(x) in (bool, float)}
+    return [kept.get(text, text) for text in texts]

@@ -1,18 +1,21 @@
-"""A whole table as training examples."""
+"""A whole table as training examples, with notes on what was done to it."""
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from .. import checks
-from ..runtime import is_missing
-from .columns import Column, input_names
-from .kinds import input_column, target_column
+from ..errors import TableError
+from ..runtime import NUMBER_GAPS, is_gap, show, show_all
+from .columns import Column, class_column, labels_of
+from .kinds import category_texts, number_column, quantity_column, why_unused
+from .quantities import Quantity, find_quantities
+from .store import Store, store_of
+from .summaries import summary_rows
 from .table import Row, Table
-
-MAX_VALUES = 100_000_000  # rows × inputs, after one-hot encoding
 
 
 @dataclass(frozen=True)
@@ -32,41 +35,153 @@ class Selection:
     def names(self) -> list[str]:
         return [*self.target, *self.ignore, *self.categorical]
 
+    def parts(self, table: Table) -> tuple[list[int], list[int]]:
+        """The positions of the inputs, and of the targets."""
+        excluded = table.find([*self.target, *self.ignore])
+        inputs = sorted(set(range(len(table.names))).difference(excluded))
+        if not inputs:
+            raise table.error("no column is left as an input")
+        table.find(table.names[k] for k in inputs)  # It refuses a repeated name.
+        return inputs, excluded[: len(self.target)]
+
 
 @dataclass
 class Examples:
     source: str
-    row_numbers: list[int]
+    row_numbers: Sequence[int]
     inputs: list[Column]
     targets: list[Column]
-    dropped: int
+    dropped: int = 0  # rows
+    unused: dict[str, str] = field(default_factory=dict)  # inputs to leave out, and why
+    notes: list[str] = field(default_factory=list)
 
-    def rows(self, picked: Sequence[int]) -> Iterator[Row]:
-        """These examples' input values, each with its row's number."""
-        return ((self.row_numbers[k], values_at(self.inputs, k)) for k in picked)
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def rows(self, picked: Sequence[int], names: Sequence[str]) -> Iterator[Row]:
+        """These examples' values in these input columns, each with its row's number."""
+        by_name = {column.name: column.values for column in self.inputs}
+        columns = [by_name[name] for name in names]
+        return ((self.row_numbers[k], [values[k] for values in columns]) for k in picked)
 
 
-def values_at(columns: Sequence[Column], row: int) -> list[Any]:
-    return [column.values[row] for column in columns]
-
-
-def read_examples(table: Table, selection: Selection, classes: bool) -> Examples:
-    """`classes` says whether the targets are classes or numbers."""
-    excluded = table.find([*selection.target, *selection.ignore])
-    targets = excluded[: len(selection.target)]
-    categorical = table.find(selection.categorical)
-    features = sorted(set(range(len(table.names))).difference(excluded))
-    if not features:
-        raise table.error("no column is left as an input")
-    table.find(table.names[k] for k in features)  # It refuses a repeated name.
-
-    rows = every = list(table.rows)
+def read_examples(table: Table, selection: Selection, classes: bool | None) -> Examples:
+    """`classes` says whether the targets are classes or numbers. With None, text means classes."""
+    (inputs, targets), named = selection.parts(table), set(table.find(selection.categorical))
+    store = store_of(table, [*inputs, *targets], targets)
+    numeric = [k for k in (*inputs, *(() if classes else targets)) if k not in named]
+    quantities = find_quantities(store, numeric)
+    kept, notes = bytearray([1]) * len(store.row_numbers), table.notes
+    for row, what in sorted(summary_rows(store, quantities).items()):
+        kept[row] = 0
+        notes.append(f"Left out row {store.row_numbers[row]}, which holds {what}.")
+    if classes is None:
+        classes = len(targets) == 1 and _holds_classes(
+            store, targets[0], quantities.get(targets[0]), kept
+        )
+    labels = category_texts(store, targets[0], targets[0] in named) if classes else None
+    gaps = (
+        [labels[0]]
+        if labels
+        else [_target_values(store, k, quantities.get(k), kept) for k in targets]
+    )
+    before = kept.count(1)
+    _leave_out(store, kept, gaps, "no target", notes)
+    columns = [_input(store, k, quantities, k in named, kept) for k in inputs]
+    unused = {
+        c.name: why for k, c in zip(inputs, columns) if k not in named and (why := why_unused(c))
+    }
+    if labels:
+        texts, given = list(compress(labels[0], kept)), store.cells[targets[0]].given
+        outputs = [
+            class_column(table.names[targets[0]], labels_of(texts, given), {"words": labels[1]})
+        ]
+    else:
+        outputs = [number_column(store, k, quantities[k], kept) for k in targets]
+    numbers = array("q", compress(store.row_numbers, kept))
+    examples = Examples(
+        table.source, numbers, columns, outputs, before - len(numbers), unused, notes
+    )
     if selection.drop_incomplete:
-        rows = [row for row in every if not any(is_missing(row[1][k]) for k in features + targets)]
+        used = [column.values for column in columns if column.name not in unused]
+        gappy = [k for k, values in enumerate(zip(*used)) if any(map(is_gap, values))]
+        examples = without_rows(examples, gappy, "a gap")
+    return examples
+
+
+def _leave_out(
+    store: Store, kept: bytearray, columns: Sequence[Sequence[object]], why: str, notes: list[str]
+) -> None:
+    rows = sorted({k for values in columns for k, x in enumerate(values) if kept[k] and is_gap(x)})
+    for row in rows:
+        kept[row] = 0
+    if not any(kept):
+        raise store.table.error(f"every row has {why}")
+    notes += _left_out([store.row_numbers[row] for row in rows], why)
+
+
+def without_rows(examples: Examples, rows: Sequence[int], why: str) -> Examples:
+    """`rows` count from 0 among the examples."""
     if not rows:
-        raise table.error("every row is incomplete" if every else "no rows of data")
-    inputs = [input_column(table, rows, k, k in categorical) for k in features]
-    if len(input_names(inputs)) * len(rows) > MAX_VALUES:
-        raise table.error(f"more than {MAX_VALUES:,} input values; use fewer rows or columns")
-    outputs = [target_column(table, rows, k, classes, k in categorical) for k in targets]
-    return Examples(table.source, [row[0] for row in rows], inputs, outputs, len(every) - len(rows))
+        return examples
+    if len(rows) == len(examples):
+        raise TableError(f"{examples.source}: every row has {why}")
+    kept = bytearray([1]) * len(examples)
+    for row in rows:
+        kept[row] = 0
+
+    def cut(column: Column) -> Column:
+        values = compress(column.values, kept)
+        return replace(column, values=list(values) if column.categories else array("d", values))
+
+    return replace(
+        examples,
+        row_numbers=array("q", compress(examples.row_numbers, kept)),
+        inputs=list(map(cut, examples.inputs)),
+        targets=list(map(cut, examples.targets)),
+        dropped=examples.dropped + len(rows),
+        notes=examples.notes + _left_out([examples.row_numbers[row] for row in rows], why),
+    )
+
+
+def _left_out(numbers: Sequence[int], why: str) -> list[str]:
+    rows = f"{len(numbers):,} rows" if numbers[1:] else "1 row"
+    return [f"Left out {rows} with {why}: {show_all(numbers, 5)}."] if numbers else []
+
+
+def _holds_classes(store: Store, k: int, quantity: Quantity | None, kept: bytearray) -> bool:
+    if quantity is None or any(
+        text.lower() in ("true", "false") for text in store.cells[k].sample()
+    ):
+        return True
+    return quantity_column(store, k, quantity, kept) is None
+
+
+def _target_values(
+    store: Store, k: int, quantity: Quantity | None, kept: bytearray
+) -> Sequence[float]:
+    if quantity is None:
+        for row, text in enumerate(store.cells[k]):
+            if kept[row] and text.lower() not in NUMBER_GAPS:
+                problem = f"the target is text, such as {show(text)}; try --task classify"
+                raise store.error(problem, row, k)
+        raise store.table.error("the target is empty", column=k)
+    if quantity.record["type"] == "date":
+        raise store.table.error("a date cannot be the target; give a number of days", column=k)
+    for row, problem in quantity.odd.items():
+        if kept[row]:
+            raise store.error(problem, row, k)
+    return quantity.values
+
+
+def _input(
+    store: Store, k: int, quantities: dict[int, Quantity], apart: bool, kept: bytearray
+) -> Column:
+    """Its text is dropped from the store, to make room."""
+    column = quantity_column(store, k, quantities.pop(k), kept) if k in quantities else None
+    if column is None:
+        texts, words = category_texts(store, k, apart)
+        texts = list(compress(texts, kept))
+        column = Column(store.table.names[k], texts, tuple(sorted(set(texts))), {"words": words})
+    del store.cells[k]
+    return column

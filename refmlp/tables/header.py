@@ -5,29 +5,39 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from ..runtime import is_number, name_key
+from ..runtime import NUMBER_GAPS, cell_text, name_key, number_readings, split_number
 
 # Commas come last, as they also turn up inside numbers and text.
 SEPARATORS = ("\t", ";", "|", ",")
+TITLE_ROWS = 100  # The header is among the first so many rows that are not blank.
 
 
 @dataclass(frozen=True)
 class Header:
     separator: str
-    index: int  # among the file's rows, from 0
+    index: int  # among the sampled rows, from 0
     cells: list[str]
     matches: int  # how many of the expected names it holds
-    fitting: int  # how many rows from it on are as wide
+    below: list[list[str]]
+
+    @property
+    def fitting(self) -> int:
+        return len([cells for cells in self.below if len(cells) == len(self.cells)])
 
 
 def find_header(lines: Sequence[str], expected: Collection[str]) -> Header | None:
     """The best reading under any separator, or None if every line is blank."""
-    keys = {name_key(name) for name in expected}
-    options = (_header_under(separator, lines, keys) for separator in SEPARATORS)
+    options = []
+    for separator in [s for s in SEPARATORS if any(s in line for line in lines)] + ["\t"]:
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # The reader reports it, if this separator wins.
+            rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        options.append(header_among(rows, expected, separator))
     return max(
         filter(None, options),
         key=lambda h: (h.matches, not mostly_numbers(h.cells), len(h.cells) > 1, h.fitting),
@@ -35,39 +45,43 @@ def find_header(lines: Sequence[str], expected: Collection[str]) -> Header | Non
     )
 
 
-def _header_under(separator: str, lines: Sequence[str], keys: set[str]) -> Header | None:
-    rows: dict[int, list[str]] = {}
-    with suppress(csv.Error):  # The reader reports it, if this separator wins.
-        for index, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True)):
-            if cells := trimmed(row):
-                rows[index] = cells
+def header_among(
+    sample: Iterable[Sequence[Any]], expected: Collection[str], separator: str
+) -> Header | None:
+    rows = {k: cells for k, row in enumerate(sample) if (cells := trimmed(map(cell_text, row)))}
     if not rows:
         return None
-    matches = {k: len(keys.intersection(map(name_key, cells))) for k, cells in rows.items()}
-    if most := max(matches.values()):
+    keys, first = set(map(name_key, expected)), list(rows)[:TITLE_ROWS]
+    matches = {k: len(keys.intersection(map(name_key, rows[k]))) for k in first} if keys else {}
+    if most := max(matches.values(), default=0):
         # A title may hold a wanted name too, but the header holds more names beside it.
-        named = (k for k in rows if matches[k] == most)
+        named = (k for k in first if matches[k] == most)
         index = max(named, key=lambda k: len([c for c in rows[k] if c and not is_number(c)]))
     else:
         # A title fills few cells, even where a spreadsheet has padded it with separators.
         widths = Counter(map(len, rows.values()))
         usual = max(widths, key=lambda width: (widths[width], width))
-        wide = (k for k, cells in rows.items() if _is_wide(cells, usual))
-        index = next(wide, min(rows))
-    fitting = [k for k, cells in rows.items() if k >= index and len(cells) == len(rows[index])]
-    return Header(separator, index, rows[index], most, len(fitting))
+        index = next((k for k in first if _is_wide(rows[k], usual)), first[0])
+    return Header(separator, index, rows[index], most, [rows[k] for k in rows if k > index])
 
 
 def _is_wide(cells: list[str], usual: int) -> bool:
     return len(cells) >= usual and 2 * len([cell for cell in cells if cell]) >= usual
 
 
-def trimmed(row: list[str]) -> list[str]:
-    """The cells without surrounding space, and without empty ones at the end."""
-    cells = [cell.strip() for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+def trimmed(cells: Iterable[Any]) -> list[Any]:
+    """Without empty cells at the end."""
+    kept = list(cells)
+    while kept and kept[-1] == "":
+        kept.pop()
+    return kept
+
+
+def is_number(text: str) -> bool:
+    if not re.match(r"[-+−.,]{0,2}[0-9]", text):
+        return False
+    digits, unit = split_number(text)
+    return not unit and bool(number_readings(digits))
 
 
 def mostly_numbers(cells: Sequence[str]) -> bool:
@@ -75,6 +89,33 @@ def mostly_numbers(cells: Sequence[str]) -> bool:
 
 
 def is_data(header: Header) -> bool:
-    """Whether the best header is really the first row of a file that has none."""
-    pieces = [piece.strip() for cell in header.cells for piece in re.split("[,;|\t]", cell)]
-    return not header.matches and mostly_numbers(pieces)
+    """Whether the best header is really the first row of a file that has none.
+
+    A cell is like data if it comes again in its column, or is a number above numbers. Numbers that
+    rise in even steps are names, such as years.
+    """
+    numbers = [int(cell) for cell in header.cells if re.fullmatch("[0-9]{1,4}", cell)]
+    steps = {b - a for a, b in zip(numbers, numbers[1:])}
+    are_names = len(numbers) > 2 and len(steps) == 1 and steps.pop() > 0
+    body = [cells for cells in header.below if cells != header.cells]
+    like = unlike = 0
+    for k, cell in enumerate(header.cells):
+        column = [
+            cells[k] for cells in body if k < len(cells) and cells[k].lower() not in NUMBER_GAPS
+        ]
+        if cell.lower() in NUMBER_GAPS or (are_names and cell.isdigit()):
+            continue
+        if is_number(cell) or cell in column or _pattern(cell) in set(map(_pattern, column[:50])):
+            like += 1
+        elif mostly_numbers(column[:50]):
+            return False  # a word above numbers
+        else:
+            unlike += 2 * len(set(column)) < len(column)  # In free text, any cell may be new.
+    if len(header.cells) == 1 and not header.matches:
+        like += mostly_numbers(re.split("[,;|\t] *", header.cells[0]))
+    return like > unlike + header.matches - (header.matches > 0 and like == len(header.cells))
+
+
+def _pattern(text: str) -> object:
+    """For dates, amounts and the like: the text without its digits. A word is like nothing."""
+    return re.sub("[0-9]+", "0", text) if re.match("[^a-zA-Z]{0,2}[0-9]", text) else object()

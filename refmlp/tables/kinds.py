@@ -1,127 +1,102 @@
-"""Deciding whether a column holds numbers or categories, and refusing what is neither."""
+"""What each column of a table is: numbers, dates, categories, or nothing to learn from."""
 
 from __future__ import annotations
 
 import re
 from array import array
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from itertools import compress
+from unicodedata import normalize
 
-from ..runtime import category_text, is_number, show
-from .columns import Column, class_column, labels_of
-from .table import Row, Table
+from ..runtime import GAPS, NUMBER_GAPS, category_key, folded, show
+from .columns import Column
+from .quantities import Quantity, unit_of
+from .store import Store
 
-MAX_FOUND_CATEGORIES = 100  # unless the user says that the column is categorical
-MAX_CATEGORIES = 10_000
-
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    r"\b\d{1,4}([-/.]) ?\d{1,2}\1 ?\d{1,4}|^\d{4}[-/]\d\d$|^\d\d?/\d{4}$|\b\d\d?:\d\d\b"
-    rf"|\d[-/., ]*{_MONTH}\b|\b{_MONTH}[-/., ]*\d",
-    re.IGNORECASE,
+FEW = 30  # So many different texts can be categories, however much they look like numbers.
+ID_NAME = re.compile(
+    r"(.*[ _.-])?(id|uuid|guid|key|nr|no\.?|#)|id[ _.-].*|[cpu]id|idx|index|num|number|observation"
+    r"|(row|obs|record|case|serial|line|order|seq)[ _.-]*(names?|id|num|number|no|index|nr)?"
+    r"|s[lr]?[ .]*no\.?|column 1|unnamed: ?0(\.1)?|level_0|\.\.\.1|_c0|__index_level_0__"
 )
-_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id|index|row|#|column 1|unnamed: 0)|.*[a-z](Id|ID)")
-_WITH_UNIT = re.compile(r"[-+(]?[$€£¥]? ?[-+]?\d[\d.,' ]*([$€£¥%)]|°[CF]?| [A-Za-z/]{1,4})?")
-
-_IGNORE = "leave it out with --ignore"
-_OR_FORCE = "or give --categorical if these are categories"
+BOOLEANS = {"yes", "no", "true", "false", "on", "off"}
+OR_CATEGORICAL = "or give --categorical if these are categories"
 
 
-def input_column(table: Table, rows: Sequence[Row], position: int, categorical: bool) -> Column:
-    texts = [table.value(row, position, "category") for row in rows]
-    if not categorical:
-        numeric = [is_numeric(cells[position]) for _, cells in rows]
-        if all(numeric):
-            _check_measurements(table, position, texts)
-            return _number_column(table, rows, position)
-        _check_categories(table, rows, position, numeric)
-        _check_spelling(table, rows, position)
-    if len(set(texts)) > MAX_CATEGORIES:
-        raise table.error(f"more than {MAX_CATEGORIES:,} categories; {_IGNORE}", column=position)
-    return Column(table.names[position], texts, tuple(sorted(set(texts))))
+def quantity_column(store: Store, k: int, quantity: Quantity, kept: bytearray) -> Column | None:
+    """None if its odd cells make it a column of text. A few of them are slips, and are refused."""
+    odd = [row for row in quantity.odd if kept[row]]
+    if odd:
+        texts = list(store.cells[k])
+        filled = Counter(t for t in compress(texts, kept) if t.lower() not in NUMBER_GAPS)
+        odd_texts = Counter(texts[row] for row in odd)
+        is_rare = len(odd) <= max(2, 0.05 * len(list(filled.elements())))
+        if len(filled) <= FEW:  # as in 0, 1, 2 and 3+
+            is_text = not is_rare or min(odd_texts.values()) > 2
+        else:  # as in codes, some of which have letters; but not in 5 kg and 300 g
+            is_text = not is_rare and len(odd_texts) > 3 and not _all_quantities(odd_texts)
+        if is_text and not any("decimal mark" in quantity.odd[row] for row in odd):
+            return None
+        raise store.error(f"{quantity.odd[odd[0]]}, {OR_CATEGORICAL}", odd[0], k)
+    return number_column(store, k, quantity, kept)
 
 
-def target_column(
-    table: Table, rows: Sequence[Row], position: int, classes: bool, categorical: bool
-) -> Column:
-    texts = [table.value(row, position, "category") for row in rows]
-    cells = [cells[position] for _, cells in rows]
-    if classes:
-        if not categorical:
-            _check_spelling(table, rows, position)
-        return class_column(table.names[position], labels_of(cells))
-    numeric = list(map(is_numeric, cells))
-    if not _most(numeric):
-        first = numeric.index(False)
-        remedy = "remove the signs or units" if has_units(texts) else "try --task classify"
-        problem = f"the target is text, such as {show(texts[first])}; {remedy}"
-        raise table.error(problem, rows[first][0], position)
-    return _number_column(table, rows, position)
+def _all_quantities(texts: Counter[str]) -> bool:
+    units = set(map(unit_of, texts))
+    return None not in units and len(units) <= 4
 
 
-def _number_column(table: Table, rows: Sequence[Row], position: int) -> Column:
-    return Column(table.names[position], array("d", [table.value(row, position) for row in rows]))
+def number_column(store: Store, k: int, quantity: Quantity, kept: bytearray) -> Column:
+    values = quantity.values if all(kept) else array("d", compress(quantity.values, kept))
+    record = quantity.record
+    return Column(store.table.names[k], values, (), record["reading"], record["type"] == "date")
 
 
-def is_numeric(cell: Any) -> bool:
-    return is_number(cell.strip()) if isinstance(cell, str) else hasattr(cell, "__float__")
+def category_texts(store: Store, k: int, apart: bool) -> tuple[list[str], list[str]]:
+    """Each row's category, with "" for a gap; and the spellings of a gap that are words here.
+
+    A category's spellings become the commonest of them, unless they are to be kept `apart`.
+    """
+    counts = Counter(store.cells[k])
+    words = _words([text for text in counts if text.lower() not in GAPS], counts)
+    usual: dict[str, str] = {}
+    for text in sorted(
+        counts, key=lambda text: (len(text) > len(category_key(text)), -counts[text], text)
+    ):
+        usual.setdefault(_key(text, apart), text)
+    spelled = {
+        text: "" if text.lower() in GAPS and text.lower() not in words else usual[_key(text, apart)]
+        for text in counts
+    }
+    return list(map(spelled.__getitem__, store.cells[k])), words
 
 
-def has_units(texts: Sequence[str]) -> bool:
-    """Such as $5, 5% or 5 kg."""
-    return _most([_WITH_UNIT.fullmatch(text) for text in texts])
+def _key(text: str, apart: bool) -> str:
+    key = category_key(text)
+    return normalize("NFC", text) if apart and key == folded(text) else key
 
 
-def _most(found: Sequence[object]) -> bool:
-    return 2 * len([item for item in found if item]) >= len(found)
+def _words(others: Sequence[str], counts: Counter[str]) -> list[str]:
+    """NA among EU and APAC is a region, and - beside + is a sign."""
+    codes = [text for text in others if re.fullmatch("[A-Z]{2,5}", text)]
+    are_codes = 2 * len(codes) > len(others) and not BOOLEANS.intersection(map(str.lower, codes))
+    return ["na"] * (are_codes and "NA" in counts) + ["-"] * ("+" in counts and "-" in counts)
 
 
-def _check_measurements(table: Table, position: int, texts: Sequence[str]) -> None:
-    """Row numbers and dates can be written in digits alone, and a model must not learn them."""
-    named_as_id = _ID_NAME.fullmatch(table.names[position])
-    if named_as_id and len(set(texts)) == len(texts) > 1:
-        problem = f"this looks like an ID; {_IGNORE}, or rename it if it is a measurement"
-        raise table.error(problem, column=position)
-    if all(_PACKED_DATE.fullmatch(text) for text in texts):
-        raise table.error(f"these look like dates; {_IGNORE}", column=position)
+def why_unused(column: Column) -> str | None:
+    """Why nothing can be learned from it, if so."""
+    filled = [value for value in column.values[:50_000] if value == value and value != ""]
+    distinct = len(set(filled))
+    if not any(value == value and value != "" for value in column.values):
+        return "it is empty"
+    if column.categories:
+        if distinct >= 5 and 2 * distinct > len(filled) and distinct > len(column.values) // 10:
+            return f"its texts, such as {show(filled[0])}, look like IDs or free text"
+        return None
+    is_id = is_id_name(column.name) and all(map(float.is_integer, filled)) and not column.is_date
+    return "it looks like an ID" if is_id and distinct > max(0.9 * len(filled), 1) else None
 
 
-def _check_categories(
-    table: Table, rows: Sequence[Row], position: int, numeric: Sequence[bool]
-) -> None:
-    first = numeric.index(False)
-    texts = [category_text(cells[position]) for _, cells in rows]
-    distinct = len(set(texts))
-    example = show(texts[first])
-
-    # By kinds too, for a column that holds "?" more often than it holds a number.
-    if _most(numeric) or _most([is_number(text) for text in set(texts)]):
-        problem = f"{example} is not a number, unlike the others; correct it, {_OR_FORCE}"
-    elif _most([_DATE.search(text[:60]) for text in texts]):
-        problem = f"{example} looks like a date or time; {_IGNORE}, or turn it into numbers"
-    elif has_units(texts):
-        problem = f"{example} is not a plain number; remove the signs or units, {_OR_FORCE}"
-    elif distinct > MAX_FOUND_CATEGORIES or (distinct >= 5 and 2 * distinct > len(texts)):
-        problem = (
-            f"{distinct} different values in {len(texts)} rows, such as {example}, "
-            f"look like IDs or free text; {_IGNORE}, {_OR_FORCE}"
-        )
-    else:
-        return
-    raise table.error(problem, rows[first][0], position)
-
-
-def _check_spelling(table: Table, rows: Sequence[Row], position: int) -> None:
-    """Red and red may be one category or two, so the user must say."""
-    spellings: dict[str, str] = {}
-    for row, cells in rows:
-        text = category_text(cells[position])
-        other = spellings.setdefault(text.casefold(), text)
-        if other != text:
-            raise table.error(
-                f"{show(text)} differs from {show(other)} only in letter case; "
-                "spell them alike, or give --categorical to keep them apart",
-                row,
-                position,
-            )
+def is_id_name(name: str) -> bool:
+    return bool(ID_NAME.fullmatch(name.lower()) or re.fullmatch(".*[a-z](Id|ID|No)", name))

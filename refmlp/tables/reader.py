@@ -1,155 +1,151 @@
-"""Reading a delimited text file as a stream of rows."""
+"""Opening a table: its header, and then its rows as a stream."""
 
 from __future__ import annotations
 
-import codecs
-import csv
+import io
 import os
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
-from typing import TextIO
 
-from .. import checks
 from ..errors import TableError
 from ..files import Path
-from ..runtime import NumberStyle, readings
-from .header import find_header, is_data, mostly_numbers, trimmed
-from .table import Row, Table
+from ..runtime import cell_text, name_key
+from .delimited import delimited_rows
+from .header import Header, find_header, header_among, is_data, is_number, mostly_numbers, trimmed
+from .sources import ZIP, check_encoding, is_regular, text_lines
+from .table import Row, Spelling, Table
 
-MARKS = {"point": ".", "comma": ","}
-SAMPLE_LINES = 1_000  # The header and the decimal mark are found within these,
-SAMPLE_CHARACTERS = 1 << 20  # or within this much text if lines are long.
-MAX_LINE = 1 << 24
+SAMPLE_LINES = 200  # The header is found within these,
+SAMPLE_CHARACTERS = 1 << 18  # or within this much text if lines are long.
 MAX_COLUMNS = 100_000
 
 
 @contextmanager
 def open_table(
-    path: Path, expected: Collection[str] = (), encoding: str = "utf-8", decimal: str | None = None
+    path: Path,
+    expected: Collection[str] = (),
+    spelling: Spelling = Spelling(),  # noqa: B008
+    live: bool = False,
 ) -> Iterator[Table]:
     """The table in a file, or on standard input if `path` is "-".
 
-    `expected` lists names that the header should hold, which tells it from a title.
+    `expected` lists names that the header should hold, which tells it from a title. With `live`, a
+    pipe is read no further ahead than it must be.
     """
-    try:
-        codecs.decode(b"", encoding).encode()
-    except (LookupError, TypeError, AttributeError):
-        raise ValueError(f"{checks.show(encoding)} is not a known text encoding") from None
-    mark = None if decimal is None else MARKS[checks.choice("decimal", decimal, MARKS)]
+    check_encoding(spelling.encoding)
     piped = path == "-"
     source = "standard input" if piped else os.fspath(path)
-    with open(0 if piped else path, encoding=encoding, newline="", closefd=not piped) as file:
-        yield _read(source, _lines(file, source), expected, mark)
+    with open(0 if piped else path, "rb", closefd=not piped) as file:
+        table = Table(source, [], iter(()), spelling, live=live and not is_regular(file))
+        if file.peek(4).startswith(ZIP):
+            from .workbook import sheet_rows
+
+            seekable = file if file.seekable() else io.BytesIO(file.read())
+            rows = sheet_rows(seekable, source, spelling.sheet, table.notes)
+            first = list(islice(rows, SAMPLE_LINES))
+            header = header_among((cells for _, cells in first), expected, ",")
+            yield _begun(table, header, chain(first, rows), ragged=True)
+        elif spelling.sheet is not None:
+            raise table.error("--sheet is for a workbook, and this is not one")
+        else:
+            yield _of_lines(table, text_lines(file, source, spelling.encoding), expected)
 
 
 def table_in(text: str, source: str) -> Table:
-    return _read(source, iter(text.splitlines(keepends=True)), (), None)
+    return _of_lines(Table(source, [], iter(())), iter(text.splitlines(keepends=True)), ())
 
 
-def _read(source: str, lines: Iterator[str], expected: Collection[str], mark: str | None) -> Table:
-    sample = _sample(lines)
-    header = find_header(sample, expected)
-    if header is None:
-        raise TableError(f"{source}: no header row; the file is empty or starts with no table")
-    names = [name or f"column {k + 1}" for k, name in enumerate(header.cells)]
-    rows = _rows(source, chain(sample, lines), header.separator)
-    table = Table(source, names, rows)
-    if len(names) > MAX_COLUMNS:
-        raise table.error(f"more than {MAX_COLUMNS:,} columns", header.index + 1)
-    if is_data(header):
-        raise table.error("numbers where the header should be; add column names", header.index + 1)
-
-    for row, cells in islice(rows, header.index):
-        if len(cells) >= len(names) and mostly_numbers(cells):
-            raise table.error(f"data above the header in row {header.index + 1}; move it", row)
-    next(rows)
-    body = _body(table, rows)
-    first = list(islice(body, len(sample)))
-    table.rows = chain(first, body)
-    if mark:
-        table.style = NumberStyle(mark, stated=True)
-    else:
-        # Semicolons go with either mark, so only the cells can tell.
-        usual = None if header.separator == ";" else "."
-        table.style = NumberStyle(_evident_mark(c for _, cells in first for c in cells) or usual)
-    return table
-
-
-def _evident_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most cells of only one reading show: 0,5 is such a cell, and 1,234 is not."""
-    options = (readings(cell) for cell in cells if "." in cell or "," in cell)
-    votes = Counter(mark for option in options if len(option) == 1 for mark in option)
-    if votes["."] == votes[","]:
-        return None
-    return "." if votes["."] > votes[","] else ","
-
-
-def _sample(lines: Iterator[str]) -> list[str]:
+def _of_lines(table: Table, lines: Iterator[str], expected: Collection[str]) -> Table:
     sample, size = [], 0
     for line in lines:
         sample.append(line)
         size += len(line)
         if len(sample) == SAMPLE_LINES or (size > SAMPLE_CHARACTERS and len(sample) > 20):
             break
-    return sample
+        if table.live and line.strip() and _is_enough(line, expected, table.spelling):
+            break
+    header = find_header(sample, expected)
+    table.separator = header.separator if header and header.cells[1:] else ","
+    rows = delimited_rows(table.source, chain(sample, lines), header.separator if header else ",")
+    return _begun(table, header, rows, ragged=False)
 
 
-def _lines(file: TextIO, source: str) -> Iterator[str]:
-    problem = f"not {file.encoding} text; save it as CSV in UTF-8, or name its --encoding"
-    count = 0
-    try:
-        while line := file.readline(MAX_LINE + 1):
-            count += 1
-            if len(line) > MAX_LINE:
-                raise TableError(f"{source}, row {count}: longer than {MAX_LINE:,} characters")
-            if "\0" in line:
-                raise TableError(f"{source}, row {count}: {problem}")
-            yield line.lstrip("\ufeff") if count == 1 else line
-    except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):  # It was decoding a block of lines ahead.
-            count += error.object[: error.start].count(b"\n")
-        raise TableError(f"{source}, row {count + 1}: {problem}") from None
+def _is_enough(line: str, expected: Collection[str], spelling: Spelling) -> bool:
+    header = find_header([line], expected)
+    return not spelling.header or bool(
+        header and header.matches == len(set(map(name_key, expected)))
+    )
 
 
-def _rows(source: str, lines: Iterator[str], separator: str) -> Iterator[Row]:
-    """Every row, blank ones too."""
-    spanned: list[str] = []
+def _begun(table: Table, header: Header | None, rows: Iterator[Row], ragged: bool) -> Table:
+    """`ragged` rows leave out the empty cells at their ends."""
+    if header is None:
+        raise TableError(
+            f"{table.source}: no header row; the file is empty or starts with no table"
+        )
+    named = table.spelling.header
+    titles = list(islice(rows, header.index * named))  # With no header, every row is data.
+    first = next(rows)
+    table.names = [name * named or f"column {k + 1}" for k, name in enumerate(header.cells)]
+    if len(table.names) > MAX_COLUMNS:
+        raise table.error(f"more than {MAX_COLUMNS:,} columns", first[0])
+    if named and is_data(header):
+        problem = "data where the header should be; add column names, or give --no-header"
+        raise table.error(problem, first[0])
+    for row, cells in titles:
+        texts = list(map(cell_text, cells))
+        if len(texts) >= len(table.names) and mostly_numbers(texts):
+            raise table.error(f"data above the header in row {first[0]}; move it", row)
+    table.unread = _body(
+        table, rows if named else chain([first], rows), header.cells * named, ragged
+    )
+    return table
 
-    def noting() -> Iterator[str]:
-        for line in chain(lines, ["\n"]):  # An open quote in the last row then spans lines too.
-            spanned.append(line)
-            yield line
 
-    row = 1
-    try:
-        for cells in csv.reader(noting(), delimiter=separator, skipinitialspace=True):
-            if len(spanned) > 1:
-                # A stray quote would swallow the rows below it, so such a row must be flawless.
-                list(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
-            spanned.clear()
-            yield row, cells
-            row += 1
-    except csv.Error as error:
-        raise TableError(f"{source}, row {row}: {error}; look for an unclosed quote") from None
-
-
-def _body(table: Table, rows: Iterator[Row]) -> Iterator[Row]:
-    """The rows that are not blank, each exactly as wide as the header."""
+def _body(table: Table, rows: Iterator[Row], header: list[str], ragged: bool) -> Iterator[Row]:
+    """The rows of data, each exactly as wide as the header. Notes may follow them."""
     width = len(table.names)
-    for row, raw in rows:
-        cells = trimmed(list(raw))
-        if not cells:
-            continue
-        if len(raw) < width:
-            problem = f"the row ends after {len(raw)} of {width} cells; add the missing ones"
-            raise table.error(problem, row, len(raw))
-        if len(cells) > width:
+    held: list[Row] = []  # rows that are notes if nothing follows
+
+    def checked(row: int, cells: list[object]) -> Row:
+        if len(cells) < width and not ragged:
+            problem = f"the row ends after {len(cells)} of {width} cells; add the missing ones"
+            raise table.error(problem, row, len(cells))
+        if len(kept := trimmed(cells)) > width:
             raise table.error(
-                f"the row goes on past this last column, to {len(cells)} cells; name every "
+                f"the row goes on past this last column, to {len(kept)} cells; name every "
                 "column, and quote any cell that holds the separator",
                 row,
                 width - 1,
             )
-        yield row, cells + [""] * (width - len(cells))
+        return row, kept + [""] * (width - len(kept))
+
+    for row, raw in rows:
+        cells = (
+            [c.strip() if type(c) is str else c for c in raw]
+            if ragged
+            else list(map(str.strip, raw))
+        )
+        if len(cells) == width and cells[-1] != "" and cells != header and not held:
+            yield row, cells
+        elif (header and cells == header) or not (trimmed(cells) or (width == 1 and raw == [""])):
+            continue  # Joined files repeat their header.
+        elif _is_note(cells, width, ragged):
+            held.append((row, cells))
+        else:
+            yield from (checked(number, list(earlier)) for number, earlier in (*held, (row, cells)))
+            held.clear()
+    if held:
+        table.notes.append(f"Left out the notes below the table, from row {held[0][0]}.")
+
+
+def _is_note(cells: Sequence[object], width: int, ragged: bool) -> bool:
+    """Words that stand alone in a row that is cut short, or a sentence in one that is not."""
+    first, *others = map(cell_text, trimmed(cells) or [""])
+    if width == 1 or is_number(first) or not any(c.isalpha() for c in first):
+        return False
+    is_sentence = ": " in first or len(first.split()) > 3 or first[0] in "#*"
+    if len(cells) < width and not ragged:
+        return is_sentence or not others
+    return is_sentence and not others

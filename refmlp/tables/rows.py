@@ -9,7 +9,9 @@ from ..runtime import cells_of, listed_rows, split_row
 from .table import Row, Table
 
 
-def table_of(rows: Iterable[Any], names: Sequence[str] | None = None) -> Table:
+def table_of(
+    rows: Iterable[Any], names: Sequence[str] | None = None, unused: Sequence[int] = ()
+) -> Table:
     """Plain rows are in the order of `names`, which also picks the cells of rows that have names.
 
     Without it, the table has every name that a row has, or else x0, x1, …
@@ -21,7 +23,7 @@ def table_of(rows: Iterable[Any], names: Sequence[str] | None = None) -> Table:
     def numbered_rows(wanted: Sequence[str]) -> Iterator[Row]:
         for k, row in enumerate(listed):
             try:
-                yield k, cells_of(row, wanted)
+                yield k, cells_of(row, wanted, unused)
             except ValueError as problem:
                 raise table.error(str(problem), k) from None
 
@@ -36,7 +38,8 @@ def _all_columns(rows: list[Any]) -> tuple[list[str], list[Any]]:
     if not all(isinstance(row, dict) for row in rows):
         return list(map(str, first)), rows
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    return list(map(str, keys)), [[row.get(key) for key in keys] for row in rows]
+    names = [str(key) or f"column {k + 1}" for k, key in enumerate(keys)]
+    return names, [[row.get(key) for key in keys] for row in rows]
 
 
 def numbered(prefix: str, count: int) -> list[str]:

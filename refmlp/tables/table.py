@@ -2,31 +2,80 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
+from .. import checks
 from ..errors import TableError
-from ..runtime import NumberStyle, positions, read_cell, show
+from ..runtime import positions, show
 
 # A row's number and its cells. In a file, rows count from 1 as a spreadsheet shows them.
 Row = tuple[int, Sequence[Any]]
+
+MARKS = {"point": ".", "comma": ","}
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+SAMPLE_ROWS, SAMPLE_CELLS = 1_000, 200_000
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """What the user has said about how a table is written."""
+
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    dates: str | None = None
+    sheet: str | None = None
+    header: bool = True
+
+    def __post_init__(self) -> None:
+        if self.decimal is not None:
+            checks.choice("decimal", self.decimal, MARKS)
+        if self.dates is not None:
+            checks.choice("dates", self.dates, DATE_ORDERS)
+
+    def way(self, kind: str) -> str | None:
+        """The decimal mark, or the order of a date, if it was stated."""
+        return self.dates if kind == "date" else self.decimal and MARKS[self.decimal]
 
 
 @dataclass
 class Table:
     source: str  # what messages call it
     names: list[str]
-    rows: Iterator[Row]  # can be read once
-    style: NumberStyle = field(default_factory=NumberStyle)
+    unread: Iterator[Row]
+    spelling: Spelling = field(default_factory=Spelling)
+    separator: str = ","
+    live: bool = False  # Rows may come slowly, so nothing should wait for later ones.
+    notes: list[str] = field(default_factory=list)  # about rows that were passed over
+    ahead: deque[Row] = field(default_factory=deque)
+
+    @property
+    def rows(self) -> Iterator[Row]:
+        """They can be read once."""
+        while row := self.ahead.popleft() if self.ahead else next(self.unread, None):
+            yield row
+
+    def sample(self) -> Sequence[Row]:
+        """The next rows, which are still to be read."""
+        count = min(SAMPLE_ROWS, 50 + SAMPLE_CELLS // max(len(self.names), 1))
+        self.ahead.extend(islice(self.unread, max(count - len(self.ahead), 0)))
+        return self.ahead
+
+    def has_more(self) -> bool:
+        """Whether any row lies past the sample."""
+        row = next(self.unread, None)
+        self.ahead.extend([row] if row else ())
+        return row is not None
+
+    def place(self, row: int | None = None, column: int | None = None) -> str:
+        place = self.source if row is None else f"{self.source}, row {row}"
+        return place if column is None else f"{place}, column {show(self.names[column])}"
 
     def error(self, problem: str, row: int | None = None, column: int | None = None) -> TableError:
-        place = self.source
-        if row is not None:
-            place += f", row {row}"
-        if column is not None:
-            place += f", column {show(self.names[column])}"
-        return TableError(f"{place}: {problem}")
+        return TableError(f"{self.place(row, column)}: {problem}")
 
     def find(self, names: Iterable[str]) -> list[int]:
         """The position of each named column."""
@@ -40,9 +89,3 @@ class Table:
                 raise self.error("this column is asked for twice", column=position)
             seen.add(position)
         return found
-
-    def value(self, row: Row, column: int, kind: str = "number") -> Any:
-        try:
-            return read_cell(kind, row[1][column], self.style)
-        except (TypeError, ValueError) as problem:
-            raise self.error(str(problem), row[0], column) from None

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ..runtime import is_number
+from .header import is_number
+
+FORMULA = tuple("=+-@＝＋－＠")
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -15,7 +17,9 @@ def csv_line(cells: Iterable[object]) -> str:
 
 
 def _text_field(text: str) -> str:
-    if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number(text):
+    if (text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(FORMULA)) and not is_number(
+        text
+    ):
         text = "'" + text  # A spreadsheet would run it as a formula.
     # Semicolons and tabs too, since a spreadsheet in another locale splits cells on them.
     if re.search('[",;\t\r\n]', text):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -13,9 +11,8 @@ from ...aner.lineage import DropoutSeed, Lineage, PastFit
 from ...aner.membership import Membership
 from ...aner.profile import Profile
 from ...aner.topology import Dense, NeuralNetwork, sequential
-from ...documents import Field
+from ...documents import Field, check_checksum, with_checksum
 from ...engine.layout import BUFFERS
-from ...errors import FormatError
 from ...floats import hex_list, to_hex
 from ...spec.classifier import ACTIVATIONS, OBJECTIVES, OPTIMIZERS, ROUNDING, Stage
 from ...spec.classifier_fit import Observation, Outcome, Schedule, State, check_schedule
@@ -24,7 +21,7 @@ from ...spec.shapes import parameter_counts
 from ...tables.columns import input_names
 from ..features import scaled_columns, standard, unscaled_columns
 from ..model import Model, class_rule
-from .model_file import columns_document, read_columns
+from .version1 import columns_document, read_columns
 
 FORMAT = "refmlp-checkpoint"
 VERSION = 2
@@ -64,7 +61,7 @@ def checkpoint_document(model: Model, record: Lineage) -> dict[str, Any]:
         "t": state.network.t,
         **{name: hex_list(getattr(state.network, name)) for name in BUFFERS},
     }
-    return {**document, "sha256": _checksum(document)}
+    return with_checksum(document)
 
 
 def read_checkpoint(document: Field) -> Model:
@@ -105,16 +102,9 @@ def read_checkpoint(document: Field) -> Model:
         for item in document["classes"].items(sizes[-1])
     ]
     output = class_rule(document["target"].text(), classes)
-    if document["sha256"].text() != _checksum(document.of(dict)):
-        raise FormatError("the checkpoint is damaged: its contents do not match its sha256")
+    check_checksum(document, "checkpoint")
     scaled = scaled_columns(columns, standard(center, scale, precision))
     return Model(scaled, m, topology.activations(), output, precision, dict(ORIGIN), record)
-
-
-def _checksum(document: dict[str, Any]) -> str:
-    contents = {key: value for key, value in document.items() if key != "sha256"}
-    text = json.dumps(contents, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _stage_document(stage: Dense | Stage) -> dict[str, str]:

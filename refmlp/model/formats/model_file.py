@@ -7,87 +7,63 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
-from ...documents import Field
+from ...documents import Field, check_checksum, with_checksum
 from ...engine.layout import layer_spans
-from ...floats import hex_list, to_hex
+from ...floats import hex_list
 from ...runtime import Record
 from ...spec.classifier import ACTIVATIONS, ROUNDING
 from ...spec.mlp import Mlp, network
 from ...spec.shapes import parameter_counts
-from ...tables.columns import Column, input_names
-from ..features import scaled_columns, standard, unscaled_columns
-from ..model import Model, anomaly_rule, class_rule, values_rule
+from ...tables.header import SEPARATORS
+from ..encoders import spans_of
+from ..features import standard
+from ..model import Model, class_rule, values_rule
+from .records import in_hex, read_column, read_encodings
+from .version1 import read_version1
 
 FORMAT = "refmlp-model"
-VERSION = 1
+VERSION = 2
 
 
 def model_document(model: Model) -> dict[str, Any]:
-    columns, steps = unscaled_columns(model.columns)
-    return {
+    document = {
         "format": FORMAT,
         "version": VERSION,
         "training": model.training,
         "precision": model.precision,
-        "columns": columns_document(columns),
-        "scaler": _scaler_document(*steps),
-        "output": _in_hex({k: v for k, v in model.output.items() if k != "columns"}),
+        "table": {
+            "separator": model.separator,
+            "header": model.header,
+            "unused": list(model.unused),
+        },
+        "columns": in_hex(model.columns),
+        "output": in_hex(model.output),
         "layers": [_layer_document(model, layer) for layer in range(model.network.n_layers)],
     }
+    return with_checksum(document)
 
 
 def read_model(document: Field) -> Model:
     document.check_format(FORMAT, VERSION)
-    precision = document["precision"].choice(ROUNDING)
-    columns = read_columns(document["columns"])
-    width = len(input_names(columns))
-    m, activations = _read_layers(document["layers"], width, precision)
-    steps = _read_scaler(document["scaler"], width, precision)
-    output = _read_output(document["output"], m.sizes[-1], columns, steps[0])
-    training = document["training"].of(dict)
-    return Model(scaled_columns(columns, *steps), m, activations, output, precision, training)
-
-
-def columns_document(columns: Sequence[Column]) -> list[dict[str, Any]]:
-    return [{"name": column.name, "categories": list(column.categories)} for column in columns]
-
-
-def read_columns(field: Field) -> list[Column]:
-    columns = [Column(c["name"].text(), (), c["categories"].texts()) for c in field.items()]
-    for texts in ([column.name for column in columns], *(column.categories for column in columns)):
-        if len(set(texts)) != len(texts):
-            raise field.error("holds a name or a category twice")
-    return columns
-
-
-def _in_hex(record: Record) -> dict[str, Any]:
-    return {
-        key: value
-        if key in ("op", "rule", "name", "names", "labels")
-        else (hex_list(value) if isinstance(value, list) else to_hex(value))
-        for key, value in record.items()
-    }
-
-
-def _scaler_document(step: Record, clip: Record | None = None) -> dict[str, Any]:
-    document = _in_hex(step)
-    if step["op"] == "affine":
-        document["clip"] = hex_list([clip["lo"], clip["hi"]] if clip else [])
-    return {"kind": document.pop("op").removesuffix("32"), **document}
-
-
-def _read_scaler(scaler: Field, width: int, precision: str) -> list[Record]:
-    single = precision == "Float32"
-    kind = scaler["kind"].choice(["standard"] if single else ["standard", "minmax", "affine"])
-    if kind == "standard":
-        center = scaler["center"].finite_buffer(width)
-        return [standard(center, scaler["scale"].scales(width), precision)]
-    keys = ("lo", "hi") if kind == "minmax" else ("scale", "offset")
-    steps: list[Record] = [{"op": kind, **{key: scaler[key].finite_buffer(width) for key in keys}}]
-    if kind == "affine" and scaler["clip"].of(list):
-        lo, hi = scaler["clip"].finite_buffer(2)
-        steps.append({"op": "clip", "lo": lo, "hi": hi})
-    return steps
+    precision, is_old = document["precision"].choice(ROUNDING), document["version"].value == 1
+    if is_old:
+        columns, rule = read_version1(document, precision)
+    else:
+        columns, rule = list(map(read_column, document["columns"].items())), None
+    if not columns or len({column["name"] for column in columns}) != len(columns):
+        raise document["columns"].error("must name at least one column, and each once")
+    m, activations = _read_layers(document["layers"], spans_of(columns)[-1].stop, precision)
+    rule = rule or _read_output(document["output"], m.sizes[-1], columns)
+    if rule["rule"] == "anomaly" and spans_of(rule["columns"])[-1].stop != m.sizes[-1]:
+        raise document["output"].error("must have a target for each of the network's outputs")
+    parts = columns, m, activations, rule, precision, document["training"].of(dict)
+    if is_old:
+        return Model(*parts)
+    table = document["table"]
+    unused = table["unused"].integers(0, len(columns) + len(table["unused"].items()) - 1)
+    separator, header = table["separator"].choice(SEPARATORS), table["header"].of(bool)
+    check_checksum(document, "model")
+    return Model(*parts, None, sorted(set(unused)), separator, header)
 
 
 def _layer_document(model: Model, layer: int) -> dict[str, Any]:
@@ -116,18 +92,27 @@ def _read_layers(listed: Field, width: int, precision: str) -> tuple[Mlp, list[l
     return network(sizes, w, b), activations
 
 
-def _read_output(output: Field, width: int, columns: Sequence[Column], scaling: Record) -> Record:
+def _read_output(output: Field, width: int, columns: Sequence[Record]) -> Record:
     rule = output["rule"].choice(("values", "softmax", "binary", "anomaly"))
     if rule == "values":
         center, scale = output["center"].finite_buffer(width), output["scale"].scales(width)
-        return values_rule(output["names"].texts(width), standard(center, scale))
+        limits = {
+            key: output[key].finite_buffer(width).tolist() for key in ("lo", "hi") if "lo" in output
+        }
+        return {**values_rule(output["names"].texts(width), standard(center, scale)), **limits}
     if rule == "anomaly":
-        if scaling["op"] != "minmax" or width != len(scaling["lo"]):
-            raise output["rule"].error("is anomaly, which needs minmax scaling and an autoencoder")
-        return anomaly_rule(output["threshold"].finite(), columns, scaling)
+        scored = list(map(_read_scored, output["columns"].items(len(columns)), columns))
+        return {"rule": rule, "threshold": output["threshold"].finite(), "columns": scored}
     if rule == "binary" and width != 1:
         raise output["rule"].error("is binary, which needs a last layer of one output")
     for item in output["labels"].items(2 if rule == "binary" else width):
         if not (isinstance(item.value, (int, float)) and isfinite(item.value)):
             item.text()
     return class_rule(output["name"].text(), output["labels"].value, rule)
+
+
+def _read_scored(field: Field, column: Record) -> Record:
+    keys = ("encodings", "extremes") if "extremes" in field else ("encodings",)
+    encodings = {key: read_encodings(field[key], column["type"]) for key in keys}
+    weight = {"weight": field["weight"].finite()} if "weight" in field else {}
+    return {"name": field["name"].choice([column["name"]]), **encodings, **weight}

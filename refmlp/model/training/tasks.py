@@ -1,99 +1,129 @@
-"""Training in one call, from Python rows or from a table."""
+"""Training from a table: the task, the rows that are set aside, the report and the record."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ... import checks
-from ...engine.pool import Execution, ParallelContext
-from ...nurl import Callback
-from ...tables.examples import Examples, Selection, read_examples
-from ...tables.rows import table_of
+from ...nurl import Epoch
+from ...runtime import show
+from ...spec.classifier import add_up
+from ...tables.examples import Examples, Selection, read_examples, without_rows
 from ...tables.table import Table
 from ..model import Model
-from .anomaly import fit_anomaly
-from .classification import fit_classifier
-from .fitting import Outcome, Runtime
-from .regression import fit_regressor
-from .settings import AnomalySettings, ClassifySettings, RegressSettings, Settings
+from ..trials import Trial, scores_of, trial_on
+from .ensemble import Runtime
+from .notes import column_notes
+from .recipe import TINY, fit_units, too_few
+from .settings import Settings
+from .splits import Units, split_test, units_of
+from .targets import check_classes, class_numbers, wild_rows
 
-
-@dataclass(frozen=True)
-class Task:
-    settings: type[Settings]
-    fit: Callable[[Examples, Any, Runtime], Outcome]
-    targets: range  # how many it takes
-    targets_in_words: str
-
-
-TASKS = {
-    "regress": Task(RegressSettings, fit_regressor, range(1, 1 << 30), "at least one target"),
-    "classify": Task(ClassifySettings, fit_classifier, range(1, 2), "exactly one target"),
-    "anomaly": Task(AnomalySettings, fit_anomaly, range(1), "no target"),
+TEST = 0.2
+TARGETS = {
+    "regress": (range(1, 1 << 30), "at least one target"),
+    "classify": (range(1, 2), "exactly one target"),
+    "anomaly": (range(1), "no target"),
 }
 
 
-def train(
-    rows: Iterable[Any],
-    target: str | Sequence[str] = (),
-    *,
-    task: str = "regress",
-    columns: Sequence[str] | None = None,
-    ignore: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    drop_incomplete: bool = False,
-    callback: Callback | None = None,
-    engine: str = "auto",
-    execution: ParallelContext | None = None,
-    **settings: Any,
-) -> Model:
-    """Train on dicts, or on lists whose `columns` are named, exactly as the command does.
+@dataclass
+class Outcome:
+    model: Model
+    history: Sequence[Epoch]
+    trial: Trial  # of the test rows
 
-    Of a dict, `columns` picks the cells to use.
-    The keywords are the command's options. The report is in `model.training["report"]`.
-    """
-    selection = Selection(target, ignore, categorical, drop_incomplete)
-    chosen = task_settings(task, selection, settings)
-    checks.callback(callback)
-    table = table_of(rows, None if columns is None else checks.names("columns", columns))
-    runtime = Runtime(callback, Execution(engine, execution))
-    return train_table(table, selection, task, chosen, runtime).model
+    @property
+    def report(self) -> dict[str, Any]:
+        report: dict[str, Any] = self.model.training["report"]
+        return report
 
 
-def task_settings(task: str, selection: Selection, given: dict[str, Any]) -> Settings:
-    """The task's defaults with `given` over them, checked before any data is read."""
-    chosen = TASKS[checks.choice("task", task, TASKS)]
-    if len(selection.target) not in chosen.targets:
-        raise ValueError(f"the task {task} takes {chosen.targets_in_words} (--target)")
-    known = [field.name for field in fields(chosen.settings)]
-    for name in given:
-        if name not in known:
-            raise ValueError(
-                f"{name} is not a setting of the task {task}: it has {', '.join(known)}"
-            )
-    return chosen.settings(**given)
+def check_request(selection: Selection, settings: Settings) -> None:
+    """What can be checked before any data is read."""
+    counts, words = TARGETS[settings.task or "regress"]
+    if len(selection.target) not in counts:
+        if settings.task is None:
+            raise ValueError("name the column to predict with --target, or give --task anomaly")
+        raise ValueError(f"the task {settings.task} takes {words} (--target)")
+    settings.check_task(settings.task or "regress")
 
 
-def train_table(
-    table: Table, selection: Selection, task: str, settings: Settings, runtime: Runtime
+def examples_of(table: Table, selection: Selection, settings: Settings) -> Examples:
+    classes = None if settings.task is None else settings.task == "classify"
+    examples = read_examples(table, selection, classes)
+    for k in range(len(examples.targets)):
+        if not (target := examples.targets[k]).categories:
+            why = f"a value of {show(target.name)} far from all the others"
+            examples = without_rows(examples, wild_rows(target), why)
+    return examples
+
+
+def train_examples(
+    examples: Examples, table: Table, selection: Selection, settings: Settings, runtime: Runtime
 ) -> Outcome:
-    examples = read_examples(table, selection, task == "classify")
-    outcome = TASKS[task].fit(examples, settings, runtime)
-    outcome.report = {
-        "task": task,
-        "rows": len(examples.row_numbers),
-        "dropped_rows": examples.dropped,
-        **outcome.report,
-    }
+    if examples.targets and examples.targets[0].categories:
+        check_classes(examples)
+        settings = replace(settings, task="classify")
+    settings = replace(settings, task=settings.task or "regress")
     # Names as the table spells them, so that the spelling in a command changes nothing.
-    parts = {
+    parts: dict[str, Any] = {
         part: [table.names[k] for k in table.find(value)] if isinstance(value, list) else value
         for part, value in asdict(selection).items()
     }
+    learned, tested = _split(examples, settings)
+    fit = fit_units(examples, learned, settings, parts["categorical"], runtime)
+    rows, test_rows = learned.rows(), tested.rows()
     training = {
-        "settings": {"task": task, **parts, **settings.document()},
-        "report": outcome.report,
+        "settings": {**parts, **settings.document()},
+        "targets": [target.record for target in examples.targets],
+        "baseline": _baseline(examples, rows, fit.model),
     }
-    return replace(outcome, model=replace(outcome.model, training=training))
+    model = replace(
+        fit.model, training=training, separator=table.separator, header=table.spelling.header
+    )
+    trial = trial_on(model, examples, test_rows)
+    report = {
+        "task": settings.task,
+        "rows": len(examples),
+        "dropped_rows": examples.dropped,
+        **fit.report,
+        "test_rows": len(test_rows),
+        "test": scores_of(model, trial),
+        "notes": [*examples.notes, *_copy_notes(learned), *column_notes(examples, model)],
+    }
+    if settings.task == "anomaly":
+        flagged = scores_of(model, trial_on(model, examples, rows)) or {}
+        report.update(threshold=model.output["threshold"], **flagged)
+    return Outcome(replace(model, training={**training, "report": report}), fit.history, trial)
+
+
+def _split(examples: Examples, settings: Settings) -> tuple[Units, Units]:
+    used = [column for column in examples.inputs if column.name not in examples.unused]
+    units, share = units_of(used or examples.inputs, settings.seed), settings.test
+    if share is None:
+        share = 0.0 if settings.task == "anomaly" or len(units.firsts) < TINY else TEST
+    classes = class_numbers(examples.targets[0]) if settings.task == "classify" else None
+    learned, tested = split_test(units, share, classes)
+    if len(learned.firsts) < 2:
+        raise too_few(examples)
+    return learned, tested
+
+
+def _baseline(examples: Examples, rows: Sequence[int], model: Model) -> list[float] | None:
+    """Each target's mean, or each class's share."""
+    if model.task != "classify":
+        return model.output.get("center")
+    counts = Counter(examples.targets[0].values[k] for k in rows)
+    return [counts[label] / len(rows) for label in model.classes]
+
+
+def _copy_notes(units: Units) -> list[str]:
+    count = int(add_up(list(map(len, units.copies.values())), float))
+    return (
+        [f"Rows that repeat another's inputs ({count:,}) stayed on its side of each split."]
+        if count
+        else []
+    )

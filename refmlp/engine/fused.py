@@ -1,0 +1,161 @@
+"""A network of one hidden layer on sparse rows, with its whole training step written out.
+
+Every weight of the last layer, and every running sum, is a local variable of one generated
+function. The first layer's weights, sums and moments are a tuple for each input. Only sizes enter
+the source.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from math import sqrt
+from typing import Any
+
+from ..floats import buffer_of
+from ..spec.bits import Buffer
+from ..spec.mlp import BETA1, BETA2, EPSILON, Floats, Mlp, step_size
+from .functions import quick_exp, quick_log
+from .sparse import Batch, Entries, SparseEngine, WrittenOut
+
+MAX_HIDDEN, MAX_LAST_LAYER = 128, 2_100  # Past these, the source would be too long to repay itself.
+
+
+def sparse_engine(name: str, sizes: Sequence[int], classify: bool) -> SparseEngine:
+    fits = len(sizes) == 3 and sizes[1] <= MAX_HIDDEN and sizes[1] * sizes[2] <= MAX_LAST_LAYER
+    if name == "reference" or not fits:
+        return WrittenOut("fast" if name == "auto" else name, classify)
+    return Fused(classify)
+
+
+@dataclass(frozen=True)
+class Fused:
+    classify: bool
+
+    def outputs(self, m: Mlp, rows: Sequence[Entries]) -> list[Floats]:
+        results: list[Floats] = self._code(m)["outputs"](rows, *_parted(m, m.w, m.b))
+        return results
+
+    def train(
+        self, m: Mlp, batches: Iterable[Batch], lr: float, alpha: float, loss: float
+    ) -> float:
+        state = [
+            part for w, b in ((m.w, m.b), (m.mw, m.mb), (m.vw, m.vb)) for part in _parted(m, w, b)
+        ]
+        step = self._code(m)["step"]
+        for batch in batches:
+            m.t += 1
+            loss = step(batch, step_size(lr, m.t), alpha, loss, *state)
+        (m.w, m.b), (m.mw, m.mb), (m.vw, m.vb) = (_joined(m, *state[k : k + 2]) for k in (0, 2, 4))
+        return loss
+
+    def _code(self, m: Mlp) -> dict[str, Any]:
+        return _compiled(int(m.sizes[1]), int(m.sizes[2]), self.classify)
+
+
+def _parted(m: Mlp, w: Buffer, b: Buffer) -> tuple[list[Any], list[float]]:
+    """The first layer's weights by input; and the last layer's weights, and then all the biases."""
+    d, first = m.sizes[0], m.w_off[1]
+    return list(zip(*(w[k : k + d] for k in range(0, first, d)))), (w[first:] + b).tolist()
+
+
+def _joined(m: Mlp, by_input: list[Any], rest: list[float]) -> tuple[Buffer, Buffer]:
+    w = [*chain.from_iterable(zip(*by_input)), *rest[: -m.n_b]]
+    return buffer_of(w), buffer_of(rest[-m.n_b :])
+
+
+@lru_cache(maxsize=16)
+def _compiled(hidden: int, outputs: int, classify: bool) -> dict[str, Any]:
+    namespace: dict[str, Any] = {"sqrt": sqrt, "exp": quick_exp, "log": quick_log}
+    exec(compile(source(hidden, outputs, classify), "<refmlp fused step>", "exec"), namespace)
+    return namespace
+
+
+def source(hidden: int, outputs: int, classify: bool) -> str:
+    """j counts the hidden units and c the outputs. h is a sum, d its delta, and e an output's."""
+    js, cs = range(hidden), range(outputs)
+
+    def each(pattern: str, indices: range = js) -> list[str]:
+        return [pattern.format(k) for k in indices]
+
+    def listed(pattern: str, indices: range = js) -> str:
+        return "(" + ", ".join(each(pattern, indices)) + ",)"
+
+    rest = [*(f"u{c}_{j}" for c in cs for j in js), *each("b{}"), *each("a{}", cs)]
+    unpack = f"({', '.join(rest)},) = rest"
+    forward = [
+        *each("h{0} = b{0}"),
+        "for i, x in entries:",
+        f"    {listed('w{}')} = W[i]",
+        *each("    h{0} += w{0} * x"),
+        *each("o{0} = a{0}", cs),
+    ]
+    for j in js:  # F2: a NaN must pass.
+        forward += [f"if not h{j} <= 0.0:", *(f"    o{c} += u{c}_{j} * h{j}" for c in cs)]
+    if classify:
+        errors = [
+            f"top = max({listed('o{}', cs)})",
+            *each("e{0} = 1.0 if o{0} - top == 0.0 else exp(o{0} - top)", cs),
+            "total = 0.0",
+            *each("total += e{0}", cs),
+            f"loss += log(total) - ({listed('o{}', cs)}[y] - top)",
+            *each("e{0} = e{0} / total - 1.0 if y == {0} else e{0} / total", cs),
+        ]
+    else:
+        errors = [f"{listed('e{}', cs)} = y", *each("e{0} = o{0} - e{0}", cs)]
+        errors += each("loss += e{0} * e{0}", cs)
+    backward = each("ga{0} += e{0}", cs)
+    for j in js:
+        backward += [
+            *(f"if h{j} <= 0.0:", f"    d{j} = 0.0", "else:", f"    d{j} = u0_{j} * e0"),
+            *(f"    d{j} += u{c}_{j} * e{c}" for c in cs[1:]),
+            *(f"    gu{c}_{j} += e{c} * h{j}" for c in cs),
+            f"    gb{j} += d{j}",
+        ]
+    backward += [
+        "for i, x in entries:",
+        f"    {listed('w{}')} = G[i]",
+        f"    G[i] = {listed('w{0} + d{0} * x')}",
+    ]
+
+    first, second = (
+        f"{BETA1} * m{{0}} + {1.0 - BETA1} * g",
+        f"{BETA2} * v{{0}} + {1.0 - BETA2} * (g * g)",
+    )
+    moved = f"w{{0}} - size * m{{0}} / (sqrt(v{{0}}) + {EPSILON})"
+    update = f"g = (d{{0}} + alpha * w{{0}}) / n; m{{0}} = {first}; v{{0}} = {second}"
+    lines = [
+        "def outputs(rows, W, rest):",
+        *_indented(1, [unpack, "results = []", "for entries in rows:"]),
+        *_indented(2, [*forward, f"results.append({listed('o{}', cs)})"]),
+        "    return results",
+        "def step(batch, size, alpha, loss, W, rest, M, rest_m, V, rest_v):",
+        *_indented(1, [unpack, *(f"g{name} = 0.0" for name in rest)]),
+        *_indented(
+            1,
+            [f"G, n = [(0.0,) * {hidden}] * len(W), float(len(batch))", "for entries, y in batch:"],
+        ),
+        *_indented(2, [*forward, *errors, *backward]),
+        f"    for i, ({', '.join(listed(p + '{}') for p in 'dwmv')}) in enumerate(zip(G, W, M, V)):",
+        *_indented(
+            2,
+            [
+                *each(update),
+                f"M[i] = {listed('m{}')}",
+                f"V[i] = {listed('v{}')}",
+                f"W[i] = {listed(moved)}",
+            ],
+        ),
+        f"    sums = ({', '.join(f'g{p} + alpha * {p}' if p[0] == 'u' else f'g{p}' for p in rest)},)",
+        "    for i, (g, w0, m0, v0) in enumerate(zip(sums, rest, rest_m, rest_v)):",
+        f"        g /= n; rest_m[i] = m0 = {first.format(0)}; rest_v[i] = v0 = {second.format(0)}",
+        f"        rest[i] = {moved.format(0)}",
+        "    return loss",
+    ]
+    return "\n".join(lines)
+
+
+def _indented(depth: int, lines: Iterable[str]) -> list[str]:
+    return ["    " * depth + line for line in lines]

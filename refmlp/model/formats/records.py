@@ -1,0 +1,143 @@
+"""Columns and their steps, as a model file holds them. Reading checks every field."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...documents import Field
+from ...floats import hex_list, to_hex
+from ...runtime import Record
+from ...tables.table import DATE_ORDERS
+from ..encoders import width_of
+
+MAX_STEPS = 32
+
+
+def in_hex(value: Any) -> Any:
+    """With every float as its pattern. A label stays as it is."""
+    if isinstance(value, Mapping):
+        return {key: item if key == "labels" else in_hex(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, array)):
+        return hex_list(value) if isinstance(value, array) else list(map(in_hex, value))
+    return to_hex(value) if isinstance(value, float) else value
+
+
+def read_column(field: Field) -> Record:
+    column = read_cells(field)
+    return {**column, "encodings": read_encodings(field["encodings"], column["type"])}
+
+
+def read_cells(field: Field) -> Record:
+    """The part of a column's record that says how to read its cells."""
+    kind = field["type"].choice(("number", "category", "date"))
+    reading: Record | None = None
+    if "reading" in field or kind == "date":
+        given = field["reading"]
+        if kind == "category":
+            reading = {"words": list(given["words"].texts())}
+        else:
+            way = (
+                given["way"].choice(DATE_ORDERS if kind == "date" else (".", ","))
+                if "way" in given
+                else None
+            )
+            reading = (
+                {"unit": given["unit"].text(), "way": way} if kind == "number" else {"way": way}
+            )
+    return {"name": field["name"].text(), "type": kind, "reading": reading}
+
+
+def read_encodings(field: Field, kind: str) -> list[list[Record]]:
+    return [_read_steps(steps, kind == "category") for steps in field.items()]
+
+
+def _read_steps(field: Field, is_text: bool) -> list[Record]:
+    """Each step must suit what the one before it gives: a text, or so many numbers."""
+    steps, width = [], 1
+    for item in field.items()[:MAX_STEPS]:
+        op = item["op"].choice(ON_TEXT if is_text else ON_NUMBERS)
+        if op in ("hats", "date_part") and width != 1:
+            raise item["op"].error("takes one number")
+        steps.append(step := {"op": op, **(ON_TEXT if is_text else ON_NUMBERS)[op](item, width)})
+        is_text, width = False, width_of([step]) if op in ("one_hot", "hats") else width
+    if is_text or len(steps) != len(field.items()):
+        raise field.error(f"must end in numbers, within {MAX_STEPS} steps")
+    return list(steps)
+
+
+def _categories(step: Field) -> dict[str, Any]:
+    found: dict[str, Any] = {
+        key: list(step[key].texts()) for key in ("categories", "zeros") if key in step
+    }
+    known = [text for texts in found.values() for text in texts]
+    if "categories" not in found or len(set(known)) != len(known):
+        raise step.error("must list its categories, each once")
+    return found
+
+
+def _optional(step: Field, **readers: Callable[[Field], Any]) -> dict[str, Any]:
+    return {key: read(step[key]) for key, read in readers.items() if key in step}
+
+
+def _floats(field: Field, count: int | None) -> list[float]:
+    return field.finite_buffer(count).tolist()
+
+
+def _one_hot(step: Field, _: int) -> Record:
+    found = _categories(step)
+    rest = _optional(step, other=lambda f: _floats(f, len(found["categories"])), folded=_flag)
+    return {**found, **rest}
+
+
+def _lookup(step: Field, _: int) -> Record:
+    categories = _categories(step)["categories"]
+    values = _floats(step["values"], len(categories))
+    return {
+        "categories": categories,
+        "values": values,
+        **_optional(step, other=Field.finite, folded=_flag),
+    }
+
+
+def _flag(field: Field) -> bool:
+    return field.of(bool)
+
+
+def _hats(step: Field, _: int) -> Record:
+    knots = _floats(step["knots"], None)
+    if len(knots) < 2 or any(a >= b for a, b in zip(knots, knots[1:])):
+        raise step["knots"].error("must be two or more rising numbers")
+    return {
+        "knots": knots,
+        "omit": step["omit"].integer(0, len(knots) - 1) if "omit" in step else None,
+    }
+
+
+def _standard(step: Field, width: int) -> Record:
+    return {"center": _floats(step["center"], width), "scale": step["scale"].scales(width).tolist()}
+
+
+def _lists(*keys: str) -> Callable[[Field, int], Record]:
+    return lambda step, width: {key: _floats(step[key], width) for key in keys}
+
+
+def _numbers(*keys: str) -> Callable[[Field, int], Record]:
+    return lambda step, _: {key: step[key].finite() for key in keys}
+
+
+ON_TEXT: dict[str, Callable[[Field, int], Record]] = {"one_hot": _one_hot, "lookup": _lookup}
+ON_NUMBERS: dict[str, Callable[[Field, int], Record]] = {
+    "standard": _standard,
+    "standard32": _standard,
+    "minmax": _lists("lo", "hi"),
+    "affine": _lists("scale", "offset"),
+    "clip": _numbers("lo", "hi"),
+    "fill": _numbers("value"),
+    "gap": _numbers(),
+    "compress": _numbers(),
+    "soften": lambda step, _: {"limit": Field([step["limit"].value], step.path).scales(1)[0]},
+    "hats": _hats,
+    "date_part": lambda step, _: {"part": step["part"].choice(("hour", "weekday", "day", "month"))},
+}

@@ -1,0 +1,128 @@
+"""Choosing how each column becomes inputs, from the rows that are learned from."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from math import inf, isfinite, sqrt
+from typing import Any
+
+from ...errors import NotFiniteError
+from ...runtime import Record, category_key, date_part
+from ...spec.classifier import add_up
+from ...spec.classifier_data import center_and_scale
+from ...spec.mlp import Floats
+from ...tables.columns import Column
+
+Encoding = list[Record]
+
+MAX_INTERVALS = 8
+SOFT_LIMIT = 5.0
+MAX_CATEGORIES = 1_000  # with an input of their own, unless the user named the column
+POOL = 10  # So many rows of rare categories teach the network what an unknown one means.
+STATISTICS = 20_000  # values, spread evenly over the sorted column, are enough for its mean
+
+
+def encodings_of(column: Column, values: Sequence[Any], named: bool) -> list[Encoding]:
+    """None at all if the values never vary."""
+    if column.categories:
+        return _category(values, named)
+    encodings = _number(values)
+    return encodings + _calendar(values) if column.is_date and len(encodings) > 0 else encodings
+
+
+def _category(texts: Sequence[str], named: bool) -> list[Encoding]:
+    """Unless the user named the column, its categories are stored without their letter case."""
+    counts: Counter[str] = Counter()
+    for text, count in Counter(texts).items():
+        counts[text if named else category_key(text)] += count
+    least = min(1 + len(texts) // 40, 3)
+    ranked = sorted(counts, key=lambda text: (-counts[text], text))
+    own = [text for text in ranked if counts[text] >= least][: None if named else MAX_CATEGORIES]
+    rare = sorted(set(ranked).difference(own))
+    if len(ranked) < 2 or not own:
+        return []
+    # Of two categories, one input tells both.
+    categories, common = (own[1:], own[:1]) if len(own) == 2 == len(ranked) else (sorted(own), [])
+    pooled = add_up([counts[text] for text in rare], float) >= POOL
+    other = [0.0 if pooled else counts[text] / len(texts) for text in categories]
+    step = {"op": "one_hot", "categories": categories, "zeros": common + rare, "other": other}
+    return [[{**step, "folded": not named}]]
+
+
+def _number(values: Floats) -> list[Encoding]:
+    ranked = sorted(x + 0.0 for x in values if x == x)
+    gap: list[Encoding] = [[{"op": "gap"}]] if 0 < len(ranked) < len(values) else []
+    if not ranked or ranked[0] == ranked[-1]:
+        return gap
+    median, margin = quantile(ranked, 0.5), ranked[-1] / 2.0 - ranked[0] / 2.0
+    center, scale = robust_scaling(ranked)
+    # Where most rows share one value, they get inputs of 0, which cost no time.
+    usual = median if 2 * ranked.count(median) > len(ranked) else None
+    line: Encoding = [
+        {"op": "fill", "value": median},
+        {
+            "op": "clip",
+            "lo": max(ranked[0] - margin, -1e308),
+            "hi": min(ranked[-1] + margin, 1e308),
+        },
+        {"op": "standard", "center": [center if usual is None else usual], "scale": [scale]},
+        {"op": "soften", "limit": SOFT_LIMIT},
+    ]
+    return [line, *gap, *_hats(ranked, usual)]
+
+
+def quantile(ranked: Floats, share: float) -> float:
+    return ranked[int(share * (len(ranked) - 1) + 0.5)]
+
+
+def robust_scaling(ranked: Floats) -> tuple[float, float]:
+    """The mean and deviation, with the outer hundredths pulled in, and anything far past the
+    bulk."""
+    cut = max(len(ranked) // 100, len(ranked) >= 8)
+    low, high = quantile(ranked, 0.1), quantile(ranked, 0.9)
+    reach = 10.0 * (high - low) or inf
+    lo, hi = max(ranked[cut], low - reach), min(ranked[-1 - cut], high + reach)
+    some = ranked[:: 1 + len(ranked) // STATISTICS]
+    center, scale = center_and_scale([min(max(x, lo), hi) for x in some] if lo < hi else ranked)
+    if not (isfinite(center) and isfinite(scale)):
+        raise NotFiniteError("the values are too large to add up")
+    return center, scale
+
+
+def _hats(ranked: Floats, usual: float | None) -> list[Encoding]:
+    """Knots at even quantiles, or at every value if there are few."""
+    count = min(MAX_INTERVALS, int(sqrt(len(ranked)) / 2.5))
+    edge = max(0.005, 1.0 / len(ranked))
+    knots = sorted(
+        {quantile(ranked, edge + (1.0 - 2.0 * edge) * k / max(count, 1)) for k in range(count + 1)}
+    )
+    if len(knots) <= count and len(distinct := set(ranked)) <= count + 1:
+        knots = sorted(distinct)
+    if len(knots) < 3 or not isfinite(knots[-1] - knots[0]):
+        return []
+    return [
+        [{"op": "hats", "knots": knots, "omit": knots.index(usual) if usual in knots else None}]
+    ]
+
+
+def _calendar(seconds: Floats) -> list[Encoding]:
+    """Each part of a date that varies, over a span long enough for it to come round."""
+    distinct = sorted({x for x in seconds if x == x})
+    some, days = distinct[:: 1 + len(distinct) // 2_000], (distinct[-1] - distinct[0]) / 86400.0
+    parts = {
+        "hour": (range(0, 25, 2), 1.0),
+        "weekday": (range(7), 7.0),
+        "day": ((0, 1, 7, 14, 21, 27, 30), 90.0),
+        "month": (range(13), 365.0),
+    }
+    if len({date_part("day", x) for x in some}) <= 4 and len(some) < days / 20.0:
+        del parts["weekday"], parts["day"]  # One date stands for each month.
+    return [
+        [
+            {"op": "date_part", "part": part},
+            {"op": "hats", "knots": list(map(float, knots)), "omit": None},
+        ]
+        for part, (knots, period) in parts.items()
+        if days >= period and len({date_part(part, x) for x in some}) > 1
+    ]

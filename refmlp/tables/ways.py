@@ -1,0 +1,99 @@
+"""Which decimal mark, or which order of day and month, a column is written in."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..runtime import Record, ambiguity, readings
+from .table import Table
+
+ENOUGH = 200  # cells that show their way
+
+
+@dataclass
+class Evidence:
+    """What the cells of one column show."""
+
+    votes: Counter[str] = field(default_factory=Counter)  # for each way, the cells that allow it
+    doubtful: list[tuple[str, Record]] = field(default_factory=list)  # cells of several meanings
+    largest_bare: float = 0.0  # among numbers with no mark at all
+
+    @property
+    def shown(self) -> str | None:
+        """The one way that most cells allow. A year of two digits is taken to come last."""
+        most = max(self.votes.values(), default=0)
+        best = [way for way, count in self.votes.items() if count == most]
+        if "ymd" in best and best[1:]:
+            spans = {way: self._span(way) for way in best}
+            narrow = 2.0 * spans.pop("ymd") < min(spans.values())
+            best = ["ymd"] if narrow and len(self.doubtful) > 10 else list(spans)
+        return best[0] if len(best) == 1 else None
+
+    def _span(self, way: str) -> float:
+        values: list[float] = [found[way] for _, found in self.doubtful if way in found]
+        return max(values, default=0.0) - min(values, default=0.0)
+
+
+def evidence_of(column: Record, cells: Iterable[Any]) -> Evidence:
+    evidence, telling = Evidence(), 0
+    for cell in cells:
+        with suppress(TypeError, ValueError):  # It is reported when its turn comes.
+            found = readings(column, cell)
+            if "" in found:
+                bare = isinstance(cell, str) and found[""] == found[""]
+                evidence.largest_bare = max(evidence.largest_bare, abs(found[""]) if bare else 0.0)
+                continue
+            evidence.votes.update(list(found))
+            if len(set(found.values())) > 1 and len(evidence.doubtful) < 10 * ENOUGH:
+                evidence.doubtful.append((cell, found))
+            if (telling := telling + (len(found) == 1)) >= ENOUGH:
+                break
+    return evidence
+
+
+def way_of(table: Table, column: Record, own: Evidence, others: Sequence[Evidence]) -> str | None:
+    """None if no cell depends on it. `others` are of the other columns in use, of this type."""
+    if way := table.spelling.way(column["type"]) or own.shown:
+        return way
+    if not own.doubtful:
+        return None
+    shown = {evidence.shown for evidence in others} - {None}
+    beside = shown.pop() if len(shown) == 1 else None
+    text, found = own.doubtful[0]
+    if column["type"] == "date":
+        way = beside or ("dmy" if re.match(r"[0-9]+\. ?[0-9]+\.", text) else None)
+    else:
+        way = _likely_mark(table, column, own, beside)
+    if way is None:
+        raise ambiguity(text, {k: v for k, v in found.items() if k != "ymd" or len(found) == 2})
+    return way
+
+
+def _likely_mark(table: Table, column: Record, own: Evidence, beside: str | None) -> str | None:
+    """Every marked cell is like 1.234, with three digits after its one sign."""
+    texts = [text for text, _ in own.doubtful]
+    sign, other = ".," if "." in texts[0] else ",."
+    if beside == other:
+        return other
+    padded = [bool(re.search("[.,][0-9]{2}0", text)) for text in texts]
+    # Whoever writes a decimal as 1.030 would write 950 as 950.000.
+    thousands = own.largest_bare >= (1.0 if any(padded) else 1000.0 if beside else 100.0)
+    if sign == "," and table.separator == "," and len(table.names) > 1 and not beside:
+        dollars = (column.get("reading") or {}).get("unit") in ("$", "£")
+        return "." if thousands or dollars or all(padded) else None
+    usual = beside or (None if table.separator == ";" else ".")
+    return sign if usual == sign and not thousands else None
+
+
+def conflict(kind: str, cell: Any, way: str) -> ValueError:
+    what = (
+        f"order, {way}; set it with --dates"
+        if kind == "date"
+        else f"decimal mark, {way!r}; set it with --decimal"
+    )
+    return ValueError(f"{cell!r:.60} does not use the column's {what}, or correct the cell")
