@@ -10,7 +10,7 @@ from .errors import (
     TableError,
     WorkerError,
 )
-from .model.formats.loading import load
+from .model.formats.loading import load, loads
 from .model.importers.sklearn import from_sklearn
 from .model.model import Model
 from .model.training.door import train
@@ -50,6 +50,7 @@ __all__ = [
     "dataset",
     "from_sklearn",
     "load",
+    "loads",
     "minmax_apply",
     "minmax_fit",
     "minmax_load",

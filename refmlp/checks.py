@@ -21,6 +21,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def figure(x: float) -> str:
+    """About four digits, as people write them: 74,812 and 0.0312."""
+    if 1000.0 <= abs(x) < 1e15:
+        return f"{x:,.0f}"
+    return f"{x:.7f}".rstrip("0") if 1e-5 <= abs(x) < 1e-3 else f"{x:.4g}"
+
+
 def integer(name: str, value: Any, low: int = INT64_MIN, high: int = INT64_MAX) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {show(value)}")

@@ -18,7 +18,14 @@ T = TypeVar("T")
 
 HEX_FLOAT = re.compile(r"[0-9a-f]{16}")
 _DECIMAL = re.compile(r"-?[0-9]{1,19}")
-_KINDS = {str: "text", int: "an integer", bool: "true or false", list: "a list", dict: "an object"}
+_KINDS = {
+    float: "a float",
+    str: "text",
+    int: "an integer",
+    bool: "true or false",
+    list: "a list",
+    dict: "an object",
+}
 
 
 class Field:

@@ -7,9 +7,9 @@ import json
 import os
 import pkgutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
-from typing import Any, TextIO, TypeVar, Union
+from typing import IO, Any, TextIO, TypeVar, Union, cast
 
 from .documents import Field
 from .errors import FormatError
@@ -21,17 +21,22 @@ Path = Union[str, "os.PathLike[str]"]
 MAX_DOCUMENT_CHARACTERS = 1 << 29
 
 
-def read_document(path: Path, read: Callable[[Field], T]) -> T:
+def read_document(source: Path | IO[Any], read: Callable[[Field], T]) -> T:
     """Parse a JSON file and hand it to `read`. Errors name the file."""
-    name = os.fspath(path)
+    is_path = isinstance(source, (str, os.PathLike))
+    name = (
+        os.fspath(source)
+        if isinstance(source, (str, os.PathLike))
+        else getattr(source, "name", "the text")
+    )
     try:
-        with open(name, encoding="utf-8-sig") as file:
-            chunks: list[str] = []
+        with open(name, "rb") if is_path else nullcontext(cast(IO[Any], source)) as file:
+            chunks = []
             while chunk := file.read(1 << 20):
-                chunks.append(chunk)
+                chunks.append(chunk.encode() if isinstance(chunk, str) else chunk)
                 if len(chunks) << 20 > MAX_DOCUMENT_CHARACTERS:
                     raise FormatError(f"larger than {MAX_DOCUMENT_CHARACTERS >> 20} MiB")
-        return read(Field(parse_json("".join(chunks))))
+        return read(Field(parse_json(b"".join(chunks).decode("utf-8-sig"))))
     except UnicodeDecodeError:
         raise FormatError(f"{name}: not UTF-8 text") from None
     except ValueError as error:

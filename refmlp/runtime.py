@@ -144,7 +144,10 @@ def cell_text(cell: Any) -> str:
 
 def split_number(text: str) -> tuple[str, str]:
     """The digits with their sign, marks and exponent; and the unit that stands around them."""
+    text = "".join(chr(ord(c) - 0xFEE0) if "！" <= c <= "～" else c for c in text)  # full-width
     text = text.replace("\u2212", "-")
+    if text.endswith("-"):
+        text = "-" + text[:-1]
     if text.startswith("(") and text.endswith(")"):  # as accountants write it
         text = "-" + text[1:-1]
 
@@ -295,6 +298,8 @@ def date_readings(text: str) -> dict[str, float]:
         orders = {"": (a, b, "1")} if len(a) == 4 else {}
     elif len(tokens) == 1 and numbers and len(numbers[0]) == 8:
         orders = {"": (numbers[0][:4], numbers[0][4:6], numbers[0][6:])}
+    elif len(tokens) == 1 and numbers and len(numbers[0]) == 5:  # as a spreadsheet counts days
+        return {"": 86400.0 * (int(numbers[0]) - 25569) + seconds}
     found = {way: 86400.0 * calendar_days(*parts) + seconds for way, parts in orders.items()}
     return {way: value for way, value in found.items() if not isnan(value)}
 
@@ -321,7 +326,7 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
         found = {"": float(word == "true")}
     else:
         digits, unit = split_number(text)
-        fits = unit in ("", reading["unit"]) if reading else not (unit or "(" in text)
+        fits = unit in ("", reading["unit"]) if reading else not (unit or text[-1:] in ")-")
         found = number_readings(digits) if fits else {}
         if found and (not isinstance(cell, str) or found.get(".") == found.get(",")):
             found = {"": found["."]}
@@ -620,19 +625,52 @@ def class_probabilities(model: Record, values: Sequence[Any], outputs: Floats) -
     return [r(power / total) for power in powers]
 
 
-def verdict(rule: Record, values: Sequence[Any], outputs: Floats) -> Verdict:
-    """Each of the rule's own columns adds how badly it was rebuilt, and how extreme it is."""
-    total, shares, rebuilt = 0.0, [], iter(outputs)
-    for column, value in zip(rule["columns"], values):
+def score_parts(rule: Record, values: Sequence[Any], outputs: Floats) -> tuple[float, list[float]]:
+    """The score, and each column's share: how badly it was rebuilt, and how extreme it is.
+
+    With a window, each column's movement and jump follow the values.
+    """
+    total, shares, rebuilt, count = 0.0, [], iter(outputs), len(rule["columns"])
+    for c, column in enumerate(rule["columns"]):
+        errors = [y - target for target, y in zip(encode(column, values[c]), rebuilt)]
+        terms = [column.get("weight", 1.0) * (e * e) for e in errors if not is_gap(values[c])]
+        extremes = encode(column, values[c], "extremes")
+        if "movement" in column:
+            extremes += encode(column, values[count + 2 * c], "movement")
+            extremes += encode(column, values[count + 2 * c + 1], "jump")
         shares.append(0.0)
-        errors = [y - target for target, y in zip(encode(column, value), rebuilt)]
-        terms = [column.get("weight", 1.0) * (e * e) for e in errors if not is_gap(value)]
-        for term in terms + [z * z for z in encode(column, value, "extremes")]:
+        for term in terms + [z * z for z in extremes]:
             total += term
             shares[-1] += term
-    (score,) = finite([total / len(outputs)])
+    return finite([total / len(outputs)])[0], shares
+
+
+def verdict(rule: Record, values: Sequence[Any], outputs: Floats) -> Verdict:
+    score, shares = score_parts(rule, values, outputs)
     worst = rule["columns"][shares.index(max(shares))]["name"]
     return Verdict(score, int(score > rule["threshold"]), worst)
+
+
+def changes(readings: Sequence[Any], window: int) -> list[float]:
+    """Over a column's last readings: the mean size of a step, and the last one's distance from the
+    mean of the others. Both are gaps until the window is full."""
+    if len(readings) < window or isinstance(readings[0], str):
+        return [nan, nan]
+    moved = level = 0.0
+    for k in range(1, window):
+        moved += abs(readings[k] - readings[k - 1])
+        level += readings[k - 1] - readings[-1]
+    return [moved / (window - 1), level / (window - 1)]
+
+
+def windowed(rule: Record, history: list[Any], values: Sequence[Any]) -> Sequence[Any]:
+    """The values that the rule takes of a row, which is added to the `history` of those before."""
+    window = rule.get("window", 1)
+    if window == 1:
+        return values
+    history.append(values)
+    del history[:-window]
+    return list(values) + [x for readings in zip(*history) for x in changes(readings, window)]
 
 
 def run(
@@ -640,11 +678,13 @@ def run(
 ) -> list[Any]:
     """What `read` makes of each row."""
     columns, results = model["columns"], []
+    history: list[Any] = []
     for k, row in enumerate(listed_rows(rows)):
         try:
             cells = cells_of(row, [column["name"] for column in columns], model["unused"])
             values = by_column(read_cell, columns, cells)
-            results.append(read(model, values, forward(model, encode_row(columns, values))))
+            outputs = forward(model, encode_row(columns, values))
+            results.append(read(model, windowed(model["output"], history, values), outputs))
         except (TypeError, ValueError) as problem:
             raise type(problem)(f"row {k}: {problem}") from None
     return results

@@ -59,7 +59,7 @@ def mutated(rng, data):
 def table(path):
     for selection in (Selection("y", drop_incomplete=True), Selection()):
         with open_table(path, selection.names()) as opened:
-            read_examples(opened, selection, False)
+            read_examples(opened, selection, None)
 
 
 def model(path):

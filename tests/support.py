@@ -31,7 +31,7 @@ def skip(reason):
 
 
 def need_module(name):
-    if importlib.util.find_spec(name) is None:
+    if importlib.util.find_spec(name.partition(".")[0]) is None:
         skip(f"needs the Python package {name}")
     return importlib.import_module(name)
 

@@ -9,7 +9,7 @@ import pytest
 from support import DATA, cli, exported, net, ok, refusal, run
 
 import refmlp
-from refmlp.model.training.plot import loss_plot
+from refmlp.model.charts.losses import loss_plot
 
 FORMATS = DATA / "formats"
 NASTY = [

@@ -4,7 +4,7 @@ import csv
 import subprocess
 
 import pytest
-from support import ENV, REFMLP, cli, ok, posix_only, python, refusal
+from support import ENV, REFMLP, cli, ok, posix_only, python, refusal, write_csv
 
 import refmlp
 
@@ -46,26 +46,41 @@ def test_kept_columns_stay_text(model):
     ("text", "message"),
     [
         ("size\n1\n", "standard input: no column 'colour'"),
-        ("size,colour\n1,red\n2,green\n", "row 3, column 'colour': the category 'green'"),
+        (
+            "size,colour\n1,red\n2,green\n",
+            "row 3, column 'colour': 'green' was not in the training",
+        ),
+        ("size,colour\n1,red\n1o,red\n", "row 3, column 'size': '1o' is not a number"),
         ("size,colour\n1,red\n,red\n", "row 3, column 'size': the value is missing"),
     ],
 )
 def test_errors_name_the_place_and_leave_no_file(model, tmp_path, text, message):
-    assert message in refusal(cli("predict", model, "-", "-o", tmp_path / "out.csv", input=text))
+    assert message in refusal(
+        cli("predict", model, "-", "--strict", "-o", tmp_path / "out.csv", input=text)
+    )
     assert not list(tmp_path.iterdir())
 
 
-def test_a_prediction_that_overflows_is_an_error():
-    tiny = refmlp.train([[k * 1e-300, k] for k in range(9)], "x1", hidden=[2], epochs=1)
-    with pytest.raises(refmlp.NotFiniteError, match="row 1"):
-        tiny.predict([[0], [1e300]])
+def test_what_was_guessed_through_is_counted(model):
+    result = cli("predict", model, "-", input="size,colour\n?,red\n1e9,green\n,red\n")
+    assert len(ok(result).split()) == 4
+    assert result.stderr.replace("refmlp: met ", "").splitlines() == [
+        "2 gaps: 2 in 'size'",
+        "1 unseen category: 1 in 'colour'",
+        "1 far-out value: 1 in 'size'",
+    ]
+
+
+def test_the_wrong_file_is_refused_before_anything_is_written(model, tmp_path):
+    result = cli("predict", model, write_csv(tmp_path / "d.csv", "size,colour", [(1, "oak")] * 40))
+    assert "is this the right file" in refusal(result) and not result.stdout
 
 
 def test_a_damaged_model_says_what_is_wrong(model, tmp_path):
     damaged = tmp_path / "damaged.json"
     for old, new, message in [
-        ('"version": 1', '"version": 2', "newer"),
-        ('"inputs":3', '"inputs":4', "layers[0].inputs must be 3"),
+        ('"version": 2', '"version": 3', "newer"),
+        ('"inputs":3', '"inputs":4', "layers[1].inputs must be 3"),
         ('"relu"', '"gelu"', "layers[0].activations[0]"),
         ("\n}", "", "not valid JSON"),
     ]:
@@ -92,7 +107,7 @@ def test_memory_does_not_grow_with_the_rows(model, tmp_path):
         "assert main(sys.argv[1:]) == 0; print(tracemalloc.get_traced_memory()[1])"
     )
     peaks = []
-    for count in (2_000, 30_000):
+    for count in (8_000, 40_000):
         text = "size,colour\n" + "".join(f"{k}.5,red\n" for k in range(count))
         command = ["predict", model, "-", "-o", tmp_path / f"{count}.csv"]
         peaks.append(int(ok(python(source, *command, input=text))))

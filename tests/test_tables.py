@@ -1,13 +1,16 @@
 """Tables as people really save them: the clean table's values, or a message with the place."""
 
+import csv
+import gzip
 import random
 
 import pytest
 
 from refmlp import TableError
-from refmlp.runtime import NumberStyle, parse_number
-from refmlp.tables.examples import Selection, read_examples
+from refmlp.runtime import read_cell
 from refmlp.tables.reader import open_table
+from refmlp.tables.table import Spelling
+from refmlp.tables.typed import RowReader
 from refmlp.tables.writer import csv_line
 
 CLEAN = "size,weight,price\n1.5,4.625,10\n2.25,-0.5,2000\n3,1e-3,30\n"
@@ -28,21 +31,12 @@ def saved(tmp_path):
 @pytest.fixture
 def read(saved):
     def numbers(text, expected=(), **options):
-        with open_table(saved(text), expected, **options) as table:
-            columns = table.find(expected if len(expected) == 3 else table.names)
-            return [[table.value(row, k) for k in columns] for row in table.rows]
+        with open_table(saved(text), expected, Spelling(**options)) as table:
+            names = expected if len(expected) == 3 else table.names
+            reader = RowReader(table, [{"name": name, "type": "number"} for name in names])
+            return [values for _, values in reader(table.rows)]
 
     return numbers
-
-
-@pytest.fixture
-def examples(saved):
-    def load(cells, name="c", **selection):
-        text = f"{name},y\n" + "".join(f'"{cell}",1\n' for cell in cells)
-        with open_table(saved(text)) as table:
-            return read_examples(table, Selection("y", **selection), False)
-
-    return load
 
 
 SPELLINGS = {
@@ -88,7 +82,7 @@ def test_another_encoding_must_be_named(read):
     text = CLEAN.replace("size", "größe")
     for encoding in ("cp1252", "utf-16"):
         assert read(text.encode(encoding), encoding=encoding) == VALUES
-        with pytest.raises(TableError, match=r"row 1: not utf-8 text.*--encoding"):
+        with pytest.raises(TableError, match=r"row 1: binary, or not utf-8 text.*--encoding"):
             read(text.encode(encoding))
     for encoding in ("klingon", "hex", "rot13"):
         with pytest.raises(ValueError, match="not a known text encoding"):
@@ -114,21 +108,20 @@ def test_an_ambiguous_number_needs_the_mark_stated(read, text, point, comma):
     ("text", "message"),
     [
         ("", "no header row"),
-        ("1,2\n3,4\n", "row 1: numbers where the header should be"),
+        ("1,2\n3,4\n", "row 1: data where the header should be"),
         ("a,b,a\n1,2,3\n", "the name 'a' is repeated, in columns 1 and 3"),
         ("a,b\n1,2\n\n3\n", "row 4, column 'b': the row ends after 1 of 2 cells"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "row 4, column 'b': the row goes on past"),
-        ("a,b\n1,\n", "row 2, column 'b': the value is missing.*--drop-incomplete"),
+        ("a,b\n1,\n", "row 2, column 'b': the value is missing"),
         ("a,b\n1,2\nNA,2\n", "row 3, column 'a': the value is missing"),
         ("a,b\n1,2\n1e999,2\n", "row 3, column 'a': .*finite"),
         ("a,b\n1,2\n1_0,2\n", "row 3, column 'a': '1_0' is not a number"),
         ("a,b\n1,2\ninf,2\n", "row 3, column 'a': 'inf' is not a number"),
-        ("a;b\n1,5;2,5\n1.234;1\n", "row 3, column 'a': '1.234' is ambiguous"),
         ("a;b\n1,5;2,5\n1.5;1\n", "row 3, column 'a': .*decimal mark"),
         ('a,b\n1,2\n1,"2\n3,4\n5,6\n', "row 3: .*unclosed quote"),
         ('a,b\n1,2\n1,"x\n3,4\n5,"y\n', "row 3: .*unclosed quote"),
         ('a,b\n1,2\n1,"2', "row 3: .*unclosed quote"),
-        (b"a,b\n" + b"1,2\n" * 5000 + b"\xff,2\n", "row 5002: not utf-8"),
+        (b"a,b\n" + b"1,2\n" * 5000 + b"\xff,2\n", "row 5002: .*not utf-8"),
     ],
     ids=lambda value: ascii(value)[:30],
 )
@@ -148,8 +141,9 @@ def test_floats_round_trip():
     for _ in range(2000):
         x = rng.uniform(-1, 1) * 10.0 ** rng.randint(-320, 300)
         text = csv_line([x]).strip()
-        assert parse_number(text, NumberStyle(".")) == x
-        assert parse_number(text.replace(".", ","), NumberStyle(",")) == x
+        for mark in ".,":
+            column = {"type": "number", "reading": {"unit": "", "way": mark}}
+            assert read_cell(column, text.replace(".", mark)) == x
 
 
 def test_text_that_a_spreadsheet_would_run_stays_text():
@@ -157,44 +151,67 @@ def test_text_that_a_spreadsheet_would_run_stays_text():
     assert csv_line(cells) == '\'=1+1,\'@SUM(A1),\'-2+3,\'+cmd,-2.5,"a;=1","say ""hi""",-1.0\n'
 
 
-def test_text_is_one_hot_in_code_point_order(examples):
-    found = examples(["red", "blue", "red", "None"])
-    assert found.inputs[0].categories == ("None", "blue", "red")
-    assert found.inputs[0].inputs() == [[0, 0, 0, 1], [0, 1, 0, 0], [1, 0, 1, 0]]
+def test_the_guard_covers_every_start_of_a_formula():
+    for start in ("\t=", "\r", "\t", " =", "＝", "＋", "－", "＠"):
+        assert csv_line([start + "A1"]).lstrip('"').startswith("'")
+
+
+@pytest.mark.parametrize("first", ['"urgent', '"'])
+@pytest.mark.parametrize("gap", [1, 2, 40])
+def test_stray_quotes_swallow_no_row(read, first, gap):
+    rows = [f"{k},{k}.5,ok" for k in range(60)]
+    rows[10], rows[10 + gap] = f"1,2,{first}", '3,4,pipe 12"'
+    with pytest.raises(TableError, match=r"row 12: .*quote"):
+        read("\n".join(["x,y,note", *rows]).replace("ok", "0"))
+
+
+def test_a_cell_may_span_lines(saved):
+    text = 'x,address,y\n1,"Flat 2,\nMain St, Bern, CH\nEurope",3\n4,here,5\n'
+    with open_table(saved(text)) as table:
+        assert [cells[::2] for _, cells in table.rows] == [["1", "3"], ["4", "5"]]
 
 
 @pytest.mark.parametrize(
-    ("name", "cells", "message"),
+    "rows",
     [
-        ("c", [1, 2, "3o", 4], "row 4, column 'c': '3o' is not a number.*correct it"),
-        ("c", [1, 2, *"??????"], "row 4, column 'c': '.' is not a number"),
-        ("c", [f"user{k}" for k in range(300)], "IDs or free text.*--ignore"),
-        ("customer_id", range(20), "looks like an ID.*--ignore"),
-        ("", range(20), "looks like an ID"),
-        *[
-            ("c", [date] * 4, "date.*--ignore")
-            for date in ("2024-01-31", "31.01.2024", "1/31/24", "31 Jan 2024", "Jan-24", "20240131")
-        ],
-        *[("c", [cell] * 4, "remove the signs") for cell in ("$5", "5%", "5 kg", "5,50 €")],
-        ("c", ["Red", "blue", "red", "blue"], "row 4, .*only in letter case"),
+        ["red,oak,7", "blue,oak,8", "red,pine,1"],
+        ["a,x", "b,x", "a,y"],
+        ["Ann,2024-01-02", "Bo,2024-02-03"],
     ],
 )
-def test_what_is_neither_number_nor_category_is_refused(examples, name, cells, message):
-    with pytest.raises(TableError, match=message):
-        examples(cells, name)
+def test_a_first_row_of_data_is_not_a_header(saved, rows):
+    path = saved("\n".join([*rows, *rows[1:] * 3]))
+    with (
+        pytest.raises(TableError, match="row 1: data where the header should be"),
+        open_table(path),
+    ):
+        pass
+    with open_table(path, (), Spelling(header=False)) as table:
+        assert table.names[0] == "column 1" and next(table.rows)[1] == rows[0].split(",")
+
+
+def test_gzip_is_read_within_a_limit(read):
+    assert read(gzip.compress(EUROPEAN.encode())) == VALUES
+    with pytest.raises(TableError, match="cut off"):
+        read(gzip.compress(CLEAN.encode())[:-9])
+    with pytest.raises(TableError, match="unpacks to more than the limit"):
+        read(gzip.compress(b"a,b\n1,2\n" + (b" " * 99_999 + b"\n") * 400))
 
 
 @pytest.mark.parametrize(
-    "cells", [["18-25", "26-35"], ["1st", "2nd"], ["May", "June"], ["A1", "B2"]]
+    ("start", "kind"),
+    [
+        (b"PAR1\x15\x04", "Parquet"),
+        (b"\xd0\xcf\x11\xe0", "old Excel"),
+        (b"%PDF-1.7", "PDF"),
+        (b"\1\0\2", "binary"),
+    ],
 )
-def test_categories_may_hold_digits(examples, cells):
-    assert examples(cells * 2).inputs[0].categories == tuple(sorted(cells))
+def test_a_binary_file_is_named(read, start, kind):
+    with pytest.raises(TableError, match=kind):
+        read(start + bytes(50))
 
 
-def test_the_user_can_insist_on_categories(examples):
-    assert examples([1, 2, "3+"], categorical="C").inputs[0].categories == ("1", "2", "3+")
-
-
-def test_incomplete_rows_are_counted(examples):
-    found = examples([1, "", "N/A", 4], drop_incomplete=True)
-    assert (found.dropped, list(found.inputs[0].values)) == (2, [1, 4])
+def test_the_csv_modules_limit_is_left_alone(read):
+    before = csv.field_size_limit()
+    assert read(CLEAN) == VALUES and csv.field_size_limit() == before

@@ -28,7 +28,7 @@ def model(tmp_path):
 
 def test_the_report_is_in_the_targets_units(data, model):
     report = json.loads(ok(cli("train", data, "--target", "y,z", "-o", model, "--json")))
-    assert (report["training_rows"], report["validation_rows"], report["test_rows"]) == (26, 6, 8)
+    assert (report["training_rows"], report["validation_rows"], report["test_rows"]) == (24, 8, 8)
     y, z = report["test"]["y"], report["test"]["z"]
     assert y["r2"] > 0.95 > 0 >= y["mean_r2"]
     assert y["mean_rmse"] == pytest.approx(3 * z["mean_rmse"])
@@ -41,8 +41,11 @@ def test_test_rows_touch_neither_the_scalers_nor_the_weights():
 
     clean, errors = fit(ROWS), []
     for k, row in enumerate(ROWS):
-        changed = fit([*ROWS[:k], [value + 1000 for value in row], *ROWS[k + 1 :]])
-        if (changed.columns, changed.output) == (clean.columns, clean.output):
+        changed = fit([*ROWS[:k], [value + 0.01 for value in row], *ROWS[k + 1 :]])
+        if changed.output == clean.output:
+            assert [c["encodings"] for c in changed.columns] == [
+                c["encodings"] for c in clean.columns
+            ]
             assert changed.network == clean.network
             errors.append(clean.predict([row[:2] + row[3:]])[0][0] - row[2])
     assert len(errors) == 8
@@ -81,12 +84,13 @@ def test_max_seconds_saves_the_best_so_far(data, model):
 
 
 @posix_only
-def test_ctrl_c_saves_the_best_so_far(data, model):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_saves_the_best_so_far(data, model, name):
     command = [*REFMLP, "train", data, "--target", "y", "-o", model, *FOREVER, "--verbose"]
     with subprocess.Popen(list(map(str, command)), env=ENV, stderr=subprocess.PIPE) as process:
         assert process.stderr.readline().startswith(b"epoch 1 ")
-        process.send_signal(signal.SIGINT)
-        assert b"Ctrl-C stopped training" in process.communicate(timeout=60)[1]
+        process.send_signal(getattr(signal, name))
+        assert b" stopped training" in process.communicate(timeout=60)[1]
     assert process.returncode == 0
     assert_saved_as_if_limited(model)
 
@@ -108,6 +112,34 @@ def test_an_existing_file_needs_force_and_the_data_is_never_replaced(data, model
     assert "choose a new name" in refusal(cli(*command, data, "--force"))
     ok(cli(*command, model, "--force"))
     assert refmlp.load(model).names == ["a", "b", "z"]
+
+
+@posix_only
+def test_force_replaces_no_input_under_another_name(data, tmp_path):
+    before, command = data.read_bytes(), ["--target", "y", "--epochs", 1, "--force", "-o"]
+    os.link(data, tmp_path / "hard.csv")
+    os.symlink(data, tmp_path / "soft.csv")
+    for name in ("hard.csv", "soft.csv"):
+        assert "choose a new name" in refusal(cli("train", data, *command, tmp_path / name))
+    with data.open() as file:
+        assert "choose a new name" in refusal(cli("train", "-", *command, data, stdin=file))
+    with (tmp_path / "log").open("w") as log:
+        words = map(str, [*REFMLP, "train", data, *command, "/dev/stdout"])
+        assert subprocess.run(list(words), env=ENV, stdout=log).returncode == 2
+    assert data.read_bytes() == before and (tmp_path / "log").read_text() == ""
+
+
+@posix_only
+def test_a_run_survives_a_closed_stderr_and_a_name_taken_meanwhile(data, model):
+    command = [*REFMLP, "train", data, "--target", "y", "-o", model, *FOREVER, "--verbose"]
+    with subprocess.Popen(list(map(str, command)), env=ENV, stderr=subprocess.PIPE) as process:
+        process.stderr.readline()
+        process.stderr.close()
+        model.write_text("someone else's")
+        process.terminate()
+    (other,) = model.parent.glob("model-*.json")
+    assert model.read_text() == "someone else's" and refmlp.load(other).names == ["a", "b", "z"]
+    assert process.returncode == 0
 
 
 def test_a_bad_output_path_is_found_before_training(data, tmp_path):

@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from .. import checks
-from ..conform.cases import Case, cases_text
+from ..conform.cases import Case, cases_lines
 from ..conform.generate.own_classifier import Classifier, own_classifier_cases, own_forward_cases
 from ..conform.generate.own_run import own_cases, own_predict_cases
 from ..engine.seam import Job
-from ..files import write_text
 from ..model.features import encoded_flat
 from ..model.formats.loading import load, load_saved
 from ..model.model import Model, relu_layers
@@ -71,13 +70,15 @@ def run(arguments: argparse.Namespace) -> int:
         if not (rows := list(table.rows)):
             raise table.error("no rows of data")
         table.ahead.extend(rows)  # They tell how numbers are written.
-    if model and not isinstance(load_saved(arguments.weights), Mlp):
+    if model and not isinstance(load_saved(arguments.weights)[0], Mlp):
         cases = _of_a_model(arguments, cfg, table, rows, model)
     else:
         cases = _of_a_network(arguments, cfg, table, rows, model.network if model else None)
-    write_text(arguments.output, cases_text(cases), arguments.force)
-    print(checks.printable(f"Saved {len(cases)} cases in {arguments.output}"))
-    print("Run them with: refmlp conform --cases FILE -- COMMAND...")
+    with options.output(arguments.output, arguments.force) as file:
+        file.writelines(cases_lines(cases))
+    if arguments.output != "-":
+        print(checks.printable(f"Saved {len(cases)} cases in {arguments.output}"))
+        print("Run them with: refmlp conform --cases FILE -- COMMAND...")
     return 0
 
 

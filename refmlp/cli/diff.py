@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import argparse
 
+from ..checks import printable
 from ..floats import to_hex
 from ..model.compare import Gap, compare_parameters, other_differences, shape_of
 from ..model.formats.loading import load_saved
+from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +17,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    a, b = load_saved(arguments.a), load_saved(arguments.b)
+    (a, a_is_intact), (b, b_is_intact) = (
+        load_saved(options.source(p)) for p in (arguments.a, arguments.b)
+    )
+    edited = [name for name, is_intact in (("A", a_is_intact), ("B", b_is_intact)) if not is_intact]
+    for name in edited:
+        print(f"{name} has been edited: its contents do not match its sha256.")
     if shape_of(a) != shape_of(b):
         print(f"The shapes differ: A is {shape_of(a)}, and B is {shape_of(b)}.")
         return 1
@@ -28,8 +35,9 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"All {found.parameters:,} parameters have the same bits.")
     others = other_differences(a, b)
     if others:
-        print(f"The models differ in their {', '.join(others)}.")
-    return 1 if found.differing or others else 0
+        listed = ", ".join(others[:20]) + ", ..." * (len(others) > 20)
+        print(printable(f"The models differ in their {listed}."))
+    return 1 if found.differing or others or edited else 0
 
 
 def _print_gap(title: str, gap: Gap) -> None:

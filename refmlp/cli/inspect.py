@@ -8,23 +8,34 @@ import textwrap
 from typing import Any
 
 from ..checks import printable, show, show_all
+from ..errors import FormatError
 from ..ml import FittedClassifier
 from ..model.compare import shape_of
-from ..model.formats.loading import load_saved
+from ..model.formats.loading import Saved, as_model, load_saved
 from ..model.model import Model
 from ..runtime import Record
 from ..spec.mlp import MinMax
+from . import options
+
+DETAILS = ("notes", "by_fold", "columns", "unordered")  # which only --json shows
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model", metavar="MODEL", help="a model, a checkpoint, or one of NURL's files"
     )
+    options.add_reports(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    saved = load_saved(arguments.model)
-    if isinstance(saved, Model) and saved.state:
+    saved, is_intact = load_saved(options.source(arguments.model))
+    if not is_intact:
+        raise FormatError(
+            f"{arguments.model}: the model is damaged or edited; `diff` can show where"
+        )
+    if arguments.json:
+        options.print_json("summary", _summary(saved))
+    elif isinstance(saved, Model) and saved.state:
         print(FittedClassifier(saved).summary())
     elif isinstance(saved, Model):
         for name, fact in _facts(saved).items():
@@ -34,6 +45,31 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(f"NURL's file of {shape_of(saved)}, with {saved.n_w + saved.n_b:,} parameters")
     return 0
+
+
+def _summary(saved: Saved) -> dict[str, Any]:
+    if isinstance(saved, MinMax):
+        return {"task": None, "n_cols": saved.n_cols}
+    model = as_model(saved)
+    m, kept = model.network, ("names", "name", "labels", "threshold", "window")
+    return {
+        "task": model.task,
+        "columns": [
+            {**{key: c[key] for key in ("name", "type", "reading")}, "categories": _known(c)}
+            for c in model.columns
+        ],
+        "sizes": m.sizes,
+        "activations": model.activations,
+        "parameters": m.n_w + m.n_b,
+        "precision": model.precision,
+        "output": {key: value for key, value in model.output.items() if key in kept},
+        "training": model.training,
+    }
+
+
+def _known(column: Record) -> list[str]:
+    first: Record = next((steps[0] for steps in column["encodings"] if steps), {})
+    return sorted([*first.get("categories", ()), *first.get("zeros", ())])
 
 
 def _facts(model: Model) -> dict[str, str]:
@@ -53,15 +89,14 @@ def _facts(model: Model) -> dict[str, str]:
         facts["classes"] = f"{show_all(model.classes, 100)}, of {show(output['name'])}"
     else:
         facts["targets"] = show_all(output["names"], 100)
-    for key in ("source", "settings", "report"):
+    for key in ("source", "settings", "report", "data"):
         if key in model.training:
             facts[key] = _plain(model.training[key])
     return facts
 
 
 def _column(column: Record) -> str:
-    first: Record = next((steps[0] for steps in column["encodings"] if steps), {})
-    if known := sorted([*first.get("categories", ()), *first.get("zeros", ())]):
+    if known := _known(column):
         return f"{show(column['name'])} (one of {show_all(known)})"
     note = "date" if column["type"] == "date" else (column["reading"] or {}).get("unit")
     return show(column["name"]) + (f" ({note})" if note else "")
@@ -69,7 +104,11 @@ def _column(column: Record) -> str:
 
 def _plain(value: Any, nested: bool = False) -> str:
     if isinstance(value, dict):
-        pairs = " ".join(f"{key}={_plain(item, True)}" for key, item in value.items())
+        pairs = " ".join(
+            f"{key}={_plain(item, True)}"
+            for key, item in value.items()
+            if item not in (None, []) and key not in DETAILS
+        )
         return f"({pairs})" if nested else pairs
     if isinstance(value, float):
         return f"{value:.6g}"

@@ -16,6 +16,9 @@ from .terminal import say, silence
 COMMANDS = {
     "train": "train a model on a table",
     "predict": "write a model's predictions for a table, as CSV",
+    "evaluate": "score a model on labelled rows",
+    "explain": "rank a model's columns, or show their parts in one prediction",
+    "verify": "train again, to prove that some data gives a model",
     "inspect": "summarise a saved model",
     "diff": "find where two saved models differ",
     "export": "write a model as one Python file that needs nothing installed",

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import argparse
 import csv
+import json
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, BinaryIO, TextIO
 
 from ..engine.choice import ENGINES
-from ..files import check_output
+from ..files import atomic_file, check_output
 from ..tables.table import DATE_ORDERS, MARKS, Spelling
 
 
@@ -33,8 +37,9 @@ def add_names(parser: argparse.ArgumentParser, flag: str, purpose: str, each: st
     )
 
 
-def add_table(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="CSV, .csv.gz or .xlsx, or - for stdin")
+def add_table(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    purpose = "CSV, .csv.gz or .xlsx, or - for stdin" + "; several are joined" * several
+    parser.add_argument("data", metavar="DATA", nargs="+" if several else None, help=purpose)
     group = parser.add_argument_group("reading the table")
     group.add_argument("--encoding", default="utf-8", help="its text encoding (default: utf-8)")
     group.add_argument("--decimal", choices=MARKS, help="its decimal mark (default: as found)")
@@ -51,7 +56,7 @@ def spelling(arguments: argparse.Namespace, header: bool = True) -> Spelling:
 
 
 def add_output(parser: argparse.ArgumentParser, metavar: str, required: bool = True) -> None:
-    purpose = "the file to write" + ("" if required else " (default: stdout)")
+    purpose = "the file to write, or - for stdout" + ("" if required else " (default: stdout)")
     parser.add_argument("-o", "--output", required=required, metavar=metavar, help=purpose)
     parser.add_argument("--force", action="store_true", help="replace a file that exists")
 
@@ -59,7 +64,7 @@ def add_output(parser: argparse.ArgumentParser, metavar: str, required: bool = T
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str | None], force: bool) -> None:
     """Find a bad output path before the work starts. Not even --force replaces an input."""
     taken = [_identity(0 if path == "-" else path) for path in inputs if path is not None]
-    for path in (path for path in outputs if path is not None):
+    for path in (path for path in outputs if path is not None and path != "-"):
         if _identity(path) in taken:
             raise ValueError(f"{path} is also another file of this command; choose a new name")
         if _identity(path) in (_identity(1), _identity(2)):
@@ -75,6 +80,27 @@ def _identity(file: str | int) -> object:
     except OSError:
         return os.path.normcase(os.path.realpath(file)) if isinstance(file, str) else file
     return status.st_dev, status.st_ino
+
+
+def add_reports(parser: argparse.ArgumentParser, picture: str | None = None) -> None:
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    if picture:
+        parser.add_argument("--plot", metavar="FILE.svg", help=f"also draw {picture}")
+
+
+def source(path: str) -> str | BinaryIO:
+    """Where to read a model from."""
+    return sys.stdin.buffer if path == "-" else path
+
+
+@contextmanager
+def output(path: str | None, force: bool) -> Iterator[TextIO]:
+    with nullcontext(sys.stdout) if path in (None, "-") else atomic_file(str(path), force) as file:
+        yield file
+
+
+def print_json(name: str, document: Mapping[str, Any], file: TextIO | None = None) -> None:
+    print(json.dumps({"format": f"refmlp-{name}", "version": 1, **document}), file=file)
 
 
 def add_engine(parser: argparse.ArgumentParser, default: str = "auto") -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import textwrap
 from typing import Any
 
-from ..checks import printable
-from .terminal import aligned, figure, with_error
+from ..checks import figure, printable
+from .terminal import aligned, with_error
 
 MAX_MATRIX = 20  # classes
 
@@ -19,6 +19,7 @@ def note_lines(notes: list[str]) -> list[str]:
 def report_lines(report: dict[str, Any]) -> list[str]:
     learned, shape = report["rows"] - report["test_rows"], "-".join(map(str, report["sizes"]))
     kept = f"kept epoch {report['best_epoch']} of {report['epochs']}"
+    kept += ", since none beat the old weights" * (report["best_epoch"] == 0)
     if len(restarts := report["epochs_by_restart"]) > 1:
         kept += f", from the best of {len(restarts)} restarts"
     mean = f", the mean of {report['members']}" if report["members"] > 1 else ""
@@ -30,18 +31,38 @@ def report_lines(report: dict[str, Any]) -> list[str]:
     if report["task"] == "anomaly":
         flagged = f"{report['flagged_rows']:,} of {learned:,} rows"
         lines.append(f"Threshold {figure(report['threshold'])}: it flags {flagged}.")
-    elif report["test"] is None:
+    elif report["test"] is None and "cross_validation" not in report:
         lines.append("Nothing was tested, so there is no telling how well it does on new rows.")
-    if report["test"] is not None:
-        lines += score_lines(report["task"], report["test"], report["test_rows"], "the test rows")
+    task, rows = report["task"], report["test_rows"]
+    if report.get("before"):
+        lines += score_lines(task, report["before"], rows, "The old model, on the test rows")
+    if report["test"]:
+        lines += score_lines(
+            task,
+            report["test"],
+            rows,
+            "The new model, on the same" if "before" in report else "On the test rows",
+        )
+    if crossed := report.get("cross_validation"):
+        lines += score_lines(
+            task, crossed["scores"], crossed["rows"], f"Over {crossed['folds']} folds"
+        )
     return lines
 
 
-def score_lines(task: str, scores: dict[str, Any], rows: int, where: str) -> list[str]:
+def score_lines(task: str, scores: dict[str, Any], rows: int, heading: str) -> list[str]:
     if task == "anomaly":
-        return [f"On {where} it flags {scores['flagged_rows']:,} of {rows:,}."]
+        flags = f"{heading}, it flags {scores['flagged_rows']:,} of {rows:,}."
+        return [flags, printable(_detection_line(scores))] if "label" in scores else [flags]
     lines = _regression_lines if task == "regress" else _classification_lines
-    return ["", *lines(scores, f"On {where}"), ""]
+    return ["", *lines(scores, heading)]
+
+
+def _detection_line(s: dict[str, Any]) -> str:
+    found = f"It catches {s['caught']:,} rows of {s['label']!r} and misses {s['missed']:,}"
+    return (
+        f"{found}. False alarms: {s['false_alarms']:,}. AUC {with_error(s['auc'], s['auc_se'], 3)}."
+    )
 
 
 def _regression_lines(scores: dict[str, Any], heading: str) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TextIO
 
-from ..checks import printable
+from ..checks import figure, printable
 
 REDRAW_SECONDS = 0.1
 
@@ -68,13 +68,6 @@ def _cell(value: object) -> str:
     if value is None:
         return "-"
     return figure(value) if isinstance(value, float) else str(value)
-
-
-def figure(x: float) -> str:
-    """About four digits, as people write them: 74,812 and 0.0312."""
-    if 1000.0 <= abs(x) < 1e15:
-        return f"{x:,.0f}"
-    return f"{x:.7f}".rstrip("0") if 1e-5 <= abs(x) < 1e-3 else f"{x:.4g}"
 
 
 def with_error(x: float | None, error: float | None, digits: int | None = None) -> str:

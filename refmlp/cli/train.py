@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import json
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,13 +13,14 @@ from typing import Any
 from .. import checks
 from ..engine.pool import Execution, ParallelContext
 from ..files import write_text
+from ..model.charts.losses import loss_plot
+from ..model.formats.loading import load
 from ..model.model import Model
 from ..model.training.ensemble import Runtime
-from ..model.training.plot import loss_plot
 from ..model.training.settings import TASKS, Settings
-from ..model.training.tasks import Outcome, check_request, examples_of, train_examples
+from ..model.training.tasks import Outcome, Request, examples_of, train_examples
 from ..tables.examples import Selection
-from ..tables.reader import open_table
+from ..tables.joined import open_tables
 from . import options
 from .report import report_lines
 from .terminal import say
@@ -31,7 +32,7 @@ SETTINGS: list[tuple[list[str], Callable[[str], Any], str]] = [
     (["--test"], float, "the share of rows set aside for the test (default: 0.2)"),
     (["--hidden"], options.widths, "each network's hidden widths, such as 64,32, or none"),
     (["--members"], int, "how many networks to average (default: 4, or 1 with --hidden)"),
-    (["--lr"], float, "Adam's learning rate"),
+    (["--lr"], float, "Adam's learning rate (default: 0.01, or 0.003 with --from)"),
     (["--batch"], int, "rows per step; 0 means 200"),
     (["--epochs", "--max-iter"], int, "the most epochs to run"),
     (["--val-frac"], float, "the share of the other rows that each network is validated on"),
@@ -42,11 +43,13 @@ SETTINGS: list[tuple[list[str], Callable[[str], Any], str]] = [
     (["--best-rule"], str, "which epoch to keep: the lowest error, or the last gain (nurl)"),
     (["--percentile"], float, "for anomaly, the share of normal rows to pass (default: 95)"),
     (["--threshold"], float, "for anomaly, the threshold itself, in place of a percentile"),
+    (["--window"], int, "for anomaly, how many consecutive readings it sees"),
+    (["--folds"], int, "cross-validate over this many folds, in place of the test"),
 ]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_table(parser)
+    options.add_table(parser, several=True)
     options.add_output(parser, "MODEL")
     parser.add_argument("--task", choices=TASKS, help="default: classify if the target is text")
     options.add_names(parser, "--target", "the columns to predict")
@@ -56,8 +59,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--drop-incomplete", action="store_true", help="skip rows that lack a value"
     )
     parser.add_argument("--max-seconds", type=float, help="stop at the first epoch past this time")
-    parser.add_argument("--plot", metavar="FILE.svg", help="also draw the loss curves")
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--from", dest="start", metavar="MODEL", help="a model to go on from")
+    parser.add_argument("--balance", action="store_true", help="weigh rare classes up")
+    options.add_reports(parser, "the loss curves")
     parser.add_argument("--verbose", action="store_true", help="print every epoch to stderr")
     options.add_engine(parser)
     parser.add_argument("--workers", type=int, default=1, help="processes to use (default: 1)")
@@ -74,37 +78,46 @@ def run(arguments: argparse.Namespace) -> int:
     selection = Selection(
         arguments.target, arguments.ignore, arguments.categorical, arguments.drop_incomplete
     )
-    settings = Settings(
-        arguments.task, **{_name(f): getattr(arguments, _name(f)) for f, _, _ in SETTINGS}
+    given = {_name(flags): getattr(arguments, _name(flags)) for flags, _, _ in SETTINGS}
+    start = load(options.source(arguments.start)) if arguments.start else None
+    request = Request(
+        selection, Settings(arguments.task, balance=arguments.balance, **given), start
     )
-    check_request(selection, settings)
     if arguments.max_seconds is not None:
         checks.not_negative("--max-seconds", arguments.max_seconds)
-    options.check_outputs([arguments.output, arguments.plot], [arguments.data], arguments.force)
+    inputs = [*arguments.data, arguments.start]
+    options.check_outputs([arguments.output, arguments.plot], inputs, arguments.force)
 
     watch = Watch(arguments.max_seconds, arguments.verbose)
-    pool = ParallelContext(arguments.workers)
-    with open_table(arguments.data, selection.names(), options.spelling(arguments)) as table:
-        examples = examples_of(table, selection, settings)  # Here Ctrl-C still ends it at once.
+    pool, spelling = (
+        ParallelContext(arguments.workers),
+        options.spelling(arguments, start.header if start else True),
+    )
+    with open_tables(arguments.data, request.names(), spelling) as table:
+        examples = examples_of(table, request)  # Here Ctrl-C still ends it at once.
     with watch.watching(), pool:
-        runtime = Runtime(watch, Execution(arguments.engine, pool))
-        outcome = train_examples(examples, table, selection, settings, runtime)
+        runtime = Runtime(watch, Execution(arguments.engine, pool), watch.is_overdue)
+        outcome = train_examples(examples, table, request, runtime)
         saved = _saved(outcome.model, arguments.output, arguments.force)
         if arguments.plot is not None:
             write_text(arguments.plot, _plot(outcome), arguments.force)
 
     if outcome.report["stopped_by"] == "caller":
         say(f"{watch.reason} stopped training at a whole epoch; the best model so far is saved")
+    stream = sys.stderr if saved == "-" else sys.stdout
     if arguments.json:
-        print(json.dumps({"format": "refmlp-training", "version": 1, **outcome.report}))
+        options.print_json("training", outcome.report, stream)
     else:
-        print(*report_lines(outcome.report), sep="\n")
-        print(f"Saved {checks.printable(saved)}")
+        ending = ["", f"Saved {checks.printable(saved)}"] * (saved != "-")
+        print(*report_lines(outcome.report), *ending, sep="\n", file=stream)
     return 0
 
 
 def _saved(model: Model, path: str, force: bool) -> str:
     """If the name can no longer be written, the work goes under another, beside it if it can."""
+    if path == "-":
+        model.save(sys.stdout)
+        return path
     try:
         model.save(path, force)
         return path
@@ -127,7 +140,7 @@ def _plot(outcome: Outcome) -> str:
     title = f"{targets or 'Autoencoder'}: a {'-'.join(map(str, report['sizes']))} network"
     loss = "cross entropy" if report["task"] == "classify" else "mean squared error (scaled)"
     validated = report["validation_rows"] > 0
-    return loss_plot(outcome.history, report["best_epoch"], validated, title, loss)
+    return loss_plot(outcome.history, max(report["best_epoch"], 1), validated, title, loss)
 
 
 def _name(flags: list[str]) -> str:

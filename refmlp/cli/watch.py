@@ -21,7 +21,6 @@ class Watch:
         self.status = StatusLine()
 
     def __call__(self, epoch: Epoch) -> bool:
-        now = time.monotonic()
         line = f"epoch {epoch.number}  loss {epoch.loss:.4g}  criterion {epoch.criterion:.4g}"
         if epoch.restart:
             line = f"restart {epoch.restart}  {line}"
@@ -29,7 +28,10 @@ class Watch:
             to_stderr(line + "\n")
         else:
             self.status(line)
-        if self.deadline is not None and now >= self.deadline:
+        return self.is_overdue()
+
+    def is_overdue(self) -> bool:
+        if self.deadline is not None and time.monotonic() >= self.deadline:
             self.reason = self.reason or "--max-seconds"
         return self.reason is not None
 

@@ -126,6 +126,8 @@ def source(hidden: int, outputs: int, classify: bool) -> str:
     )
     moved = f"w{{0}} - size * m{{0}} / (sqrt(v{{0}}) + {EPSILON})"
     update = f"g = (d{{0}} + alpha * w{{0}}) / n; m{{0}} = {first}; v{{0}} = {second}"
+    by_input = ", ".join(listed(letter + "{}") for letter in "dwmv")
+    penalised = [f"g{p} + alpha * {p}" if p[0] == "u" else f"g{p}" for p in rest]
     lines = [
         "def outputs(rows, W, rest):",
         *_indented(1, [unpack, "results = []", "for entries in rows:"]),
@@ -138,7 +140,7 @@ def source(hidden: int, outputs: int, classify: bool) -> str:
             [f"G, n = [(0.0,) * {hidden}] * len(W), float(len(batch))", "for entries, y in batch:"],
         ),
         *_indented(2, [*forward, *errors, *backward]),
-        f"    for i, ({', '.join(listed(p + '{}') for p in 'dwmv')}) in enumerate(zip(G, W, M, V)):",
+        f"    for i, ({by_input}) in enumerate(zip(G, W, M, V)):",
         *_indented(
             2,
             [
@@ -148,7 +150,7 @@ def source(hidden: int, outputs: int, classify: bool) -> str:
                 f"W[i] = {listed(moved)}",
             ],
         ),
-        f"    sums = ({', '.join(f'g{p} + alpha * {p}' if p[0] == 'u' else f'g{p}' for p in rest)},)",
+        f"    sums = ({', '.join(penalised)},)",
         "    for i, (g, w0, m0, v0) in enumerate(zip(sums, rest, rest_m, rest_v)):",
         f"        g /= n; rest_m[i] = m0 = {first.format(0)}; rest_v[i] = v0 = {second.format(0)}",
         f"        rest[i] = {moved.format(0)}",

@@ -164,8 +164,8 @@ class Execution:
         return self.pool.executor if self.pool else None
 
     @contextmanager
-    def spread(self, shared: Any) -> Iterator[Any]:
-        yield lambda function, tasks: [function(shared, *task) for task in tasks]
+    def spread(self, function: Any, shared: Any) -> Iterator[Any]:
+        yield lambda tasks, _: [function(shared, *task) for task in tasks]
 
     def open(self, job: Job) -> AbstractContextManager[Engine]:
         return (self.pool or ParallelContext())._open(self.engine, job)

@@ -18,7 +18,8 @@ from ..files import Path, document_text, write_text
 from ..model.features import unscaled_columns
 from ..model.formats import loading
 from ..model.formats.checkpoint import checkpoint_document
-from ..model.model import Model, Reader
+from ..model.model import Model
+from ..model.readers import Reader
 from ..spec.classifier import Design
 from ..spec.classifier_fit import Observation, best_class, measure
 from .alignment import aligned_classes, aligned_rows, by_feature, feature_names, holds_features

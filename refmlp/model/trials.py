@@ -41,6 +41,11 @@ def trial_on(model: Model, examples: Examples, rows: Sequence[int]) -> Trial:
     if model.task == "classify":
         numbers = {cell_text(label): k for k, label in enumerate(model.classes)}
         actual = [numbers[cell_text(label)] for (label,) in actual]
+    if model.output.get("window", 1) > 1:  # Each row is seen after those before it.
+        whole = trial_of(
+            model, examples.rows(range(len(examples)), model.names), [], examples.source
+        )
+        return Trial(actual, [whole.predicted[k] for k in rows], [])
     return trial_of(model, examples.rows(rows, model.names), actual, examples.source)
 
 

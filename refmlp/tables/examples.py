@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
 from .. import checks
 from ..errors import TableError
-from ..runtime import NUMBER_GAPS, is_gap, show, show_all
+from ..runtime import NUMBER_GAPS, is_gap, show
 from .columns import Column, class_column, labels_of
 from .kinds import category_texts, number_column, quantity_column, why_unused
 from .quantities import Quantity, find_quantities
 from .store import Store, store_of
 from .summaries import summary_rows
-from .table import Row, Table
+from .table import Row, Table, row_name
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,7 @@ def read_examples(table: Table, selection: Selection, classes: bool | None) -> E
     store = store_of(table, [*inputs, *targets], targets)
     numeric = [k for k in (*inputs, *(() if classes else targets)) if k not in named]
     quantities = find_quantities(store, numeric)
-    kept, notes = bytearray([1]) * len(store.row_numbers), table.notes
-    for row, what in sorted(summary_rows(store, quantities).items()):
-        kept[row] = 0
-        notes.append(f"Left out row {store.row_numbers[row]}, which holds {what}.")
+    kept, notes = kept_rows(store, quantities), table.notes
     if classes is None:
         classes = len(targets) == 1 and _holds_classes(
             store, targets[0], quantities.get(targets[0]), kept
@@ -86,7 +83,7 @@ def read_examples(table: Table, selection: Selection, classes: bool | None) -> E
         else [_target_values(store, k, quantities.get(k), kept) for k in targets]
     )
     before = kept.count(1)
-    _leave_out(store, kept, gaps, "no target", notes)
+    leave_out(store, kept, gaps, "no target", notes)
     columns = [_input(store, k, quantities, k in named, kept) for k in inputs]
     unused = {
         c.name: why for k, c in zip(inputs, columns) if k not in named and (why := why_unused(c))
@@ -99,17 +96,27 @@ def read_examples(table: Table, selection: Selection, classes: bool | None) -> E
     else:
         outputs = [number_column(store, k, quantities[k], kept) for k in targets]
     numbers = array("q", compress(store.row_numbers, kept))
-    examples = Examples(
-        table.source, numbers, columns, outputs, before - len(numbers), unused, notes
-    )
-    if selection.drop_incomplete:
-        used = [column.values for column in columns if column.name not in unused]
-        gappy = [k for k, values in enumerate(zip(*used)) if any(map(is_gap, values))]
-        examples = without_rows(examples, gappy, "a gap")
-    return examples
+    return Examples(table.source, numbers, columns, outputs, before - len(numbers), unused, notes)
 
 
-def _leave_out(
+def complete_rows(examples: Examples) -> Examples:
+    used = [column.values for column in examples.inputs if column.name not in examples.unused]
+    gappy = [k for k, values in enumerate(zip(*used)) if any(map(is_gap, values))]
+    return without_rows(examples, gappy, "a gap")
+
+
+def kept_rows(store: Store, quantities: Mapping[int, Quantity]) -> bytearray:
+    """1 for each row that is an example, and 0 for a summary."""
+    kept, found = bytearray([1]) * len(store.row_numbers), summary_rows(store, quantities)
+    for what in dict.fromkeys(found.values()):
+        rows = sorted(row for row in found if found[row] == what)
+        store.table.notes += _left_out([store.row_numbers[row] for row in rows], what)
+    for row in found:
+        kept[row] = 0
+    return kept
+
+
+def leave_out(
     store: Store, kept: bytearray, columns: Sequence[Sequence[object]], why: str, notes: list[str]
 ) -> None:
     rows = sorted({k for values in columns for k, x in enumerate(values) if kept[k] and is_gap(x)})
@@ -146,7 +153,10 @@ def without_rows(examples: Examples, rows: Sequence[int], why: str) -> Examples:
 
 def _left_out(numbers: Sequence[int], why: str) -> list[str]:
     rows = f"{len(numbers):,} rows" if numbers[1:] else "1 row"
-    return [f"Left out {rows} with {why}: {show_all(numbers, 5)}."] if numbers else []
+    listed = ", ".join(map(row_name, numbers[:5])) + (" and more." if numbers[5:] else ".")
+    return (
+        [f"Left out {rows} with {why}: row{'s' * (len(numbers) > 1)} {listed}"] if numbers else []
+    )
 
 
 def _holds_classes(store: Store, k: int, quantity: Quantity | None, kept: bytearray) -> bool:

@@ -113,7 +113,7 @@ def is_data(header: Header) -> bool:
             unlike += 2 * len(set(column)) < len(column)  # In free text, any cell may be new.
     if len(header.cells) == 1 and not header.matches:
         like += mostly_numbers(re.split("[,;|\t] *", header.cells[0]))
-    return like > unlike + header.matches - (header.matches > 0 and like == len(header.cells))
+    return like == len(header.cells) or like >= max(unlike + 2 * header.matches, 1)
 
 
 def _pattern(text: str) -> object:

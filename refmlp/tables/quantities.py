@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from math import inf, nan
@@ -20,7 +20,7 @@ DISTINCT = 300  # of a column's texts are enough to tell its type
 CURRENCY = (
     r"[a-z]{0,2}[$€£¥₹₩₽₺₪฿¢]|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|fr\.?|kr\.?|rs\.?"
 )
-PREFIXED = re.compile(rf"[-+−( ]*({CURRENCY})?[-+−( ]*[.,]?[0-9]", re.IGNORECASE)
+PREFIXED = re.compile(rf"[-+−( ]*({CURRENCY})?[-+−( ]*[.,]?[0-9０-９]", re.IGNORECASE)
 UNIT = re.compile(rf"|{CURRENCY}|(?!st$|nd$|rd$|th$)[^-+0-9:,.<>][^-+0-9:,]{{0,11}}[23]?")
 PACKED_DATE = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])")
 # A point that cannot be between thousands.
@@ -38,28 +38,33 @@ class Quantity:
 
 def find_quantities(store: Store, positions: Collection[int]) -> dict[int, Quantity]:
     """Only these columns have a say in the decimal mark and the order of dates."""
-    table, found = store.table, {}
-    for k in positions:
-        if typed := _record(store.cells[k]):
-            found[k] = Quantity({"name": table.names[k], **typed})
-    evidence = {k: _evidence(quantity.record, store.cells[k]) for k, quantity in found.items()}
-    by_type = {
-        kind: list(
-            {e.shown: e for k, e in evidence.items() if found[k].record["type"] == kind}.values()
-        )
-        for kind in ("number", "date")
-    }
-    for k, quantity in found.items():
-        record = quantity.record
-        try:
-            exact = store.cells[k].exact and record["type"] == "number"
-            way = "." if exact else way_of(table, record, evidence[k], by_type[record["type"]])
-        except ValueError as problem:
-            row = list(store.cells[k]).index(evidence[k].doubtful[0][0])
-            raise store.error(str(problem), row, k) from None
-        record["reading"]["way"] = way
-        _read(quantity, store.cells[k], way)
+    records = {k: _record(store.cells[k]) for k in positions}
+    found = {k: Quantity({"name": store.table.names[k], **r}) for k, r in records.items() if r}
+    for k, way in read_quantities(store, found, False).items():
+        found[k].record["reading"]["way"] = way
     return found
+
+
+def read_quantities(
+    store: Store, quantities: Mapping[int, Quantity], is_alike: bool
+) -> dict[int, str | None]:
+    """Fill in their values, and give each one's way. A record's own way counts if the table
+    `is_alike` and does not gainsay it."""
+    evidence = {k: _evidence(q.record, store.cells[k]) for k, q in quantities.items()}
+    shown = {(quantities[k].record["type"], e.shown): e for k, e in evidence.items()}
+    ways = {}
+    for k, quantity in quantities.items():
+        record, cells = quantity.record, store.cells[k]
+        others = [e for (kind, _), e in shown.items() if kind == record["type"]]
+        try:
+            exact = cells.exact and record["type"] == "number"
+            ways[k] = "." if exact else way_of(store.table, record, evidence[k], others, is_alike)
+        except ValueError as problem:
+            raise store.error(
+                str(problem), list(cells).index(evidence[k].doubtful[0][0]), k
+            ) from None
+        _read(quantity, cells, ways[k])
+    return ways
 
 
 def _record(cells: Cells) -> dict[str, object] | None:

@@ -12,7 +12,7 @@ from ..errors import TableError
 from ..files import Path
 from ..runtime import cell_text, name_key
 from .delimited import delimited_rows
-from .header import Header, find_header, header_among, is_data, is_number, mostly_numbers, trimmed
+from .header import Header, find_header, header_among, is_data, mostly_numbers, trimmed
 from .sources import ZIP, check_encoding, is_regular, text_lines
 from .table import Row, Spelling, Table
 
@@ -143,7 +143,11 @@ def _body(table: Table, rows: Iterator[Row], header: list[str], ragged: bool) ->
 def _is_note(cells: Sequence[object], width: int, ragged: bool) -> bool:
     """Words that stand alone in a row that is cut short, or a sentence in one that is not."""
     first, *others = map(cell_text, trimmed(cells) or [""])
-    if width == 1 or is_number(first) or not any(c.isalpha() for c in first):
+    if (
+        width == 1
+        or not first
+        or (any(map(str.isdigit, first)) and not any(map(str.isalpha, first)))
+    ):
         return False
     is_sentence = ": " in first or len(first.split()) > 3 or first[0] in "#*"
     if len(cells) < width and not ragged:

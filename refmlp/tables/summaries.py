@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,8 +22,10 @@ def summary_rows(store: Store, quantities: Mapping[int, Quantity]) -> dict[int, 
     last, found = len(store.row_numbers) - 1, {}
     numbers = [q for q in quantities.values() if q.record["type"] == "number"]
     labelled = sorted(store.labelled) if len(store.labelled) <= MAX_LABELLED else []
-    if len(numbers) > 1 and last > 2 and all(0 in q.odd or isnan(q.values[0]) for q in numbers):
-        found.update({0: "units"} if len([q for q in numbers if 0 in q.odd]) > 1 else {})
+    if len(numbers) > 1 and last > 2 and all(isnan(q.values[0]) for q in numbers):
+        words = [next(iter(store.cells[k])) for k, q in quantities.items() if 0 in q.odd]
+        if words and not any(re.match("[-+.]?[0-9]", word) for word in words):
+            found[0] = "units"
     for k, quantity in quantities.items():  # The word may stand where a number or a date should.
         if rows := [row for row in labelled if row in quantity.odd]:
             texts = list(store.cells[k])

@@ -18,6 +18,12 @@ Row = tuple[int, Sequence[Any]]
 MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 SAMPLE_ROWS, SAMPLE_CELLS = 1_000, 200_000
+FILE_STRIDE = 1 << 40  # Among several files, this many row numbers are set aside for each.
+
+
+def row_name(number: int) -> str:
+    file, row = divmod(number, FILE_STRIDE)
+    return f"{row} of file {file}" if file else str(row)
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,7 @@ class Table:
         return row is not None
 
     def place(self, row: int | None = None, column: int | None = None) -> str:
-        place = self.source if row is None else f"{self.source}, row {row}"
+        place = self.source if row is None else f"{self.source}, row {row_name(row)}"
         return place if column is None else f"{place}, column {show(self.names[column])}"
 
     def error(self, problem: str, row: int | None = None, column: int | None = None) -> TableError:

@@ -63,11 +63,9 @@ class RowReader:
         if self.table.live and (stored or (is_decimal and self.table.separator == ",")):
             return stored or "."
         own = self._evidence(k, row)
-        if stored and own.votes[stored] == max(own.votes.values()):
-            return str(stored)
         alike = (j for j, other in enumerate(self.columns) if other["type"] == column["type"])
         others = [self.evidence.get(j) or self._evidence(j, row) for j in alike if j != k]
-        return way_of(self.table, column, own, others) or next(iter(found))
+        return way_of(self.table, column, own, others, self.is_alike) or next(iter(found))
 
     def _evidence(self, k: int, row: Row) -> Evidence:
         cells = (cells[self.positions[k]] for _, cells in (row, *self.table.sample()))

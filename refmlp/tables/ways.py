@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 from ..runtime import Record, ambiguity, readings
@@ -56,9 +57,20 @@ def evidence_of(column: Record, cells: Iterable[Any]) -> Evidence:
     return evidence
 
 
-def way_of(table: Table, column: Record, own: Evidence, others: Sequence[Evidence]) -> str | None:
-    """None if no cell depends on it. `others` are of the other columns in use, of this type."""
-    if way := table.spelling.way(column["type"]) or own.shown:
+def way_of(
+    table: Table, column: Record, own: Evidence, others: Sequence[Evidence], is_alike: bool
+) -> str | None:
+    """None if no cell depends on it. `others` are of the other columns in use, of this type.
+
+    The way in the column's record counts unless the cells gainsay it; a decimal mark only if the
+    table `is_alike` the one that it came from.
+    """
+    stored = (
+        (column.get("reading") or {}).get("way") if is_alike or column["type"] == "date" else None
+    )
+    if own.votes[stored or ""] < max(own.votes.values(), default=0):
+        stored = None
+    if way := table.spelling.way(column["type"]) or stored or own.shown:
         return way
     if not own.doubtful:
         return None
@@ -82,7 +94,8 @@ def _likely_mark(table: Table, column: Record, own: Evidence, beside: str | None
         return other
     padded = [bool(re.search("[.,][0-9]{2}0", text)) for text in texts]
     # Whoever writes a decimal as 1.030 would write 950 as 950.000.
-    thousands = own.largest_bare >= (1.0 if any(padded) else 1000.0 if beside else 100.0)
+    least = 1.0 if any(padded) else inf if beside else 100.0
+    thousands = least <= own.largest_bare < 10_000.0
     if sign == "," and table.separator == "," and len(table.names) > 1 and not beside:
         dollars = (column.get("reading") or {}).get("unit") in ("$", "£")
         return "." if thousands or dollars or all(padded) else None

@@ -37,10 +37,16 @@ def diagnose(witness: Witness, results: Sequence[Result]) -> list[Diagnosis]:
                 lead = plain[0] if plain else min(alike, key=lambda f: f.case.sizes["work"])
                 found.append(_examined(witness, lead, [r for r in results if r.case.rung == rung]))
     if first := next((d for d in found if d.failure.status == WRONG and not d.after), None):
-        # A crude curve, say, may lie within a loose precision, which is then no remedy.
-        explained = any(finding.kind in ("curve", "terms", "values") for finding in first.findings)
-        first.findings += [] if explained else fit_findings(witness.standard, results)
+        first.findings += _worth_saying(first, fit_findings(witness.standard, results))
     return found
+
+
+def _worth_saying(diagnosis: Diagnosis, fitting: Sequence[Finding]) -> Sequence[Finding]:
+    """A mistake may lie within a loose precision, which is then no remedy."""
+    kinds = {finding.kind for finding in diagnosis.findings}
+    loosest = any(finding.numbers.get("precision") == "bfloat16" for finding in fitting)
+    unmeasured = loosest and diagnosis.small is not None and "bits" not in kinds
+    return () if unmeasured or kinds & {"curve", "terms", "values"} else fitting
 
 
 def _examined(witness: Witness, failure: Result, rung: Sequence[Result]) -> Diagnosis:

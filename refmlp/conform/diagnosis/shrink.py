@@ -40,8 +40,9 @@ class Shrinker:
                 before = self.best
                 self._shrink_sizes()
                 self._drop_settings()
-            self.findings += [*self._thresholds(), *self._needs()]
+            self.findings += self._thresholds()
             self._simplify_values()
+            self.findings += self._needs()
 
     def attempt(self, given: Json, op: str | None = None) -> Result | None:
         """A failure on this input, or on others of its shape. Otherwise the last result, if any."""

@@ -43,7 +43,13 @@ def _network(
 ) -> Json:
     """With no biases and one row. `between` follows the first layer."""
     stages = [DENSE, *between, *[DENSE] * (len(sizes) - 2)]
-    network = network_fields(sizes, w, [0] * sum(sizes[1:]), stages=stages, precision="Float64")
+    network = network_fields(
+        sizes,
+        w,
+        [0 for width in sizes[1:] for _ in range(width)],
+        stages=stages,
+        precision="Float64",
+    )
     return {**network, **rows([x]), **more}
 
 

@@ -2,8 +2,8 @@
 
 A shape gives the sizes (`sizes`, `n`, `d`, `count`), the `style` of the values, and the kinds of
 stage that go `between` the layers. Its `exponents` apply to all values or, if `scaled` is "data",
-to all but the parameters. The keys under `again` are drawn anew, and what is under `set` replaces
-that part of the input.
+to all but the parameters. The keys under `again` are drawn anew, those under `poked` get another
+value in the middle, and what is under `set` replaces that part of the input.
 
 In the style "signs" every sum is exact. Then `fine` names a key whose values get `bits` bits,
 `offset` is added to every output, and `decided` puts the logits so far apart that each probability
@@ -36,6 +36,8 @@ def build(op: str, shape: Json, seed: int) -> Json:
     if shape.get("again"):
         other = _drawn(op, shape, seed + 1)
         given.update({key: other[key] for key in shape["again"]})
+    for key in shape.get("poked", ()):
+        given[key][len(given[key]) // 2] = to_hex(0.75)
     return dict(merged(given, shape.get("set", {})))
 
 

@@ -123,6 +123,9 @@ def twins(op: str, changes: list[Any], base: Json, turns: list[Json]) -> Plan:
         again = [*shape["again"], step["again"]] if "again" in step else shape["again"]
         shape = {**_with(shape, step), "again": again}
         yield op, f"twin-{k:02}", shape
+    large = {**shape, "sizes": [9, 7], "set": {}, "again": []}
+    for k in range(3 if op.endswith(("predict", "gradients")) else 0):
+        yield op, f"twin-poked-{k}", {**large, "poked": ["w", "X"][:k]}
 
 
 def _with(old: Any, new: Any) -> Any:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Union
+import io
+from typing import IO, Any, Union
 
 from ...checks import show
-from ...documents import Field
+from ...documents import Field, with_checksum
 from ...errors import FormatError
 from ...files import Path, read_document
 from ...spec.mlp import MinMax, Mlp, is_finite, read_minmax, read_mlp
@@ -18,20 +19,41 @@ from . import checkpoint, model_file
 Saved = Union[Model, Mlp, MinMax]
 
 
-def load(path: Path) -> Model:
-    """The model in a model file, a classifier's checkpoint or NURL's network file."""
-    return read_document(path, lambda document: _as_model(_read_saved(document)))
+def load(source: Path | IO[Any]) -> Model:
+    """The model in a model file, a classifier's checkpoint or NURL's network file.
+
+    `source` is a path, an open file, or the text itself.
+    """
+    if (
+        isinstance(source, str)
+        and source.lstrip("\ufeff \t\r\n").startswith("{")
+        and source.rstrip().endswith("}")
+    ):
+        return loads(source)
+    return read_document(source, lambda document: as_model(_read_saved(document)))
 
 
-def load_saved(path: Path) -> Saved:
-    """Whatever the file holds, as it stands."""
-    return read_document(path, _read_saved)
+def loads(text: str | bytes) -> Model:
+    return load(io.StringIO(text) if isinstance(text, str) else io.BytesIO(text))
 
 
-def _read_saved(document: Field) -> Saved:
+def load_saved(source: Path | IO[Any]) -> tuple[Saved, bool]:
+    """Whatever the file holds, as it stands; and whether it still has its checksum, if it has
+    one."""
+
+    def read(document: Field) -> tuple[Saved, bool]:
+        saved = _read_saved(document, checked=False)
+        contents = document.of(dict)
+        needs_one = contents.get("format") == model_file.FORMAT and contents["version"] > 1
+        return saved, not needs_one or contents == with_checksum(contents)
+
+    return read_document(source, read)
+
+
+def _read_saved(document: Field, checked: bool = True) -> Saved:
     name = document["format"].value if "format" in document else None
     if name == model_file.FORMAT:
-        return model_file.read_model(document)
+        return model_file.read_model(document, checked)
     if name == checkpoint.FORMAT:
         return checkpoint.read_checkpoint(document)
     if "sizes" in document:
@@ -41,7 +63,7 @@ def _read_saved(document: Field) -> Saved:
     raise FormatError("not a model file" + (f": its format is {show(name)}" if name else ""))
 
 
-def _as_model(saved: Saved) -> Model:
+def as_model(saved: Saved) -> Model:
     if isinstance(saved, Model):
         return saved
     if isinstance(saved, MinMax):

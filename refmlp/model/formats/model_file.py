@@ -17,7 +17,7 @@ from ...spec.shapes import parameter_counts
 from ...tables.header import SEPARATORS
 from ..encoders import spans_of
 from ..features import standard
-from ..model import Model, class_rule, values_rule
+from ..model import MAX_WINDOW, Model, class_rule, values_rule
 from .records import in_hex, read_column, read_encodings
 from .version1 import read_version1
 
@@ -43,7 +43,7 @@ def model_document(model: Model) -> dict[str, Any]:
     return with_checksum(document)
 
 
-def read_model(document: Field) -> Model:
+def read_model(document: Field, checked: bool = True) -> Model:
     document.check_format(FORMAT, VERSION)
     precision, is_old = document["precision"].choice(ROUNDING), document["version"].value == 1
     if is_old:
@@ -62,7 +62,8 @@ def read_model(document: Field) -> Model:
     table = document["table"]
     unused = table["unused"].integers(0, len(columns) + len(table["unused"].items()) - 1)
     separator, header = table["separator"].choice(SEPARATORS), table["header"].of(bool)
-    check_checksum(document, "model")
+    if checked:
+        check_checksum(document, "model")
     return Model(*parts, None, sorted(set(unused)), separator, header)
 
 
@@ -102,7 +103,15 @@ def _read_output(output: Field, width: int, columns: Sequence[Record]) -> Record
         return {**values_rule(output["names"].texts(width), standard(center, scale)), **limits}
     if rule == "anomaly":
         scored = list(map(_read_scored, output["columns"].items(len(columns)), columns))
-        return {"rule": rule, "threshold": output["threshold"].finite(), "columns": scored}
+        window = output["window"].integer(1, MAX_WINDOW)
+        if window == 1 and any("movement" in column for column in scored):
+            raise output["window"].error("must be above 1 for a column's movement")
+        return {
+            "rule": rule,
+            "window": window,
+            "threshold": output["threshold"].finite(),
+            "columns": scored,
+        }
     if rule == "binary" and width != 1:
         raise output["rule"].error("is binary, which needs a last layer of one output")
     for item in output["labels"].items(2 if rule == "binary" else width):
@@ -114,5 +123,9 @@ def _read_output(output: Field, width: int, columns: Sequence[Record]) -> Record
 def _read_scored(field: Field, column: Record) -> Record:
     keys = ("encodings", "extremes") if "extremes" in field else ("encodings",)
     encodings = {key: read_encodings(field[key], column["type"]) for key in keys}
+    if "movement" in field:
+        encodings.update(
+            {key: read_encodings(field[key], "number") for key in ("movement", "jump")}
+        )
     weight = {"weight": field["weight"].finite()} if "weight" in field else {}
     return {"name": field["name"].choice([column["name"]]), **encodings, **weight}

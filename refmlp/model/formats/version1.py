@@ -56,4 +56,4 @@ def _anomaly_rule(threshold: float, columns: Sequence[Column], minmax: Record) -
     spans = [(hi - lo) or abs(lo) / 1000.0 or 0.001 for lo, hi in ranges]
     scaled = scaled_columns(columns, standard(minmax["lo"], spans))
     targets = [{"name": column["name"], "encodings": column["encodings"]} for column in scaled]
-    return {"rule": "anomaly", "threshold": threshold, "columns": targets}
+    return {"rule": "anomaly", "window": 1, "threshold": threshold, "columns": targets}

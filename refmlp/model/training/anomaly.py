@@ -5,21 +5,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from math import sqrt
+from functools import lru_cache, partial
+from math import inf, isfinite, sqrt
 from typing import Any
 
-from ...runtime import Record, category_key, encode, is_gap, verdict
+from ...runtime import Record, category_key, changes, encode, is_gap, verdict
 from ...spec.classifier import add_up
 from ...spec.elementary import log
 from ...spec.mlp import Floats
 from ...tables.columns import Column
+from ..encoders import spans_of
 from .encodings import Encoding, quantile, robust_scaling
-from .members import Member
+from .settings import Settings
+
+Rebuilt = Sequence[tuple[Sequence[Any], Floats]]  # rows: their values, and the outputs for them
 
 REACH = 4.0  # deviations. The network is shown nothing further out.
 MAX_CATEGORIES = 20  # that are rebuilt
 L2 = 0.05  # The network then rebuilds only what varies more than this, and cannot copy noise.
 PERCENTILE = 95.0
+MAX_HELD = 20_000  # rows that set the weights and the threshold
 FAR = 1e100  # A square of this is still finite.
 
 
@@ -98,45 +103,65 @@ def _category(texts: Sequence[str], width: int) -> tuple[list[Encoding], list[En
     return [[marks]] if own else [], [[lookup]]
 
 
-def held_out(members: Sequence[Member], outputs: int) -> Iterator[tuple[int, Floats]]:
-    """Each validation row, with the outputs of a member that did not learn from it."""
-    for member in members:
-        for k, row in enumerate(member.validation):
-            yield row, member.held_outputs[k * outputs : (k + 1) * outputs]
+def window_records(column: Record, movements: Floats, jumps: Floats) -> Record:
+    """A sensor that stands still is far below its usual movement, on a logarithmic scale."""
+    moving = sorted(x for x in movements if 0.0 < x < inf)
+    if len(moving) < 2:
+        return column
+    scale = [_standard(0.0, quantile(moving, 0.5) / 1000.0 or moving[-1]), {"op": "compress"}]
+    logs = [encode({"encodings": [scale]}, x)[0] for x in movements if isfinite(x)]
+    (center, spread), leap = (
+        robust_scaling(sorted(logs)),
+        robust_scaling(sorted(filter(isfinite, jumps))),
+    )
+    standards = (
+        [*scale, _standard(center, max(spread, 0.1) if min(logs) < max(logs) else 0.1)],
+        [_standard(*leap)],
+    )
+    movement, jump = ([[*steps, {"op": "fill", "value": 0.0}, _clip(FAR)]] for steps in standards)
+    return {**column, "movement": movement, "jump": jump}
 
 
-def weighed_rule(
-    columns: Sequence[Record], rebuilt: Sequence[tuple[Sequence[Any], Floats]]
-) -> Record:
-    """Each column's errors count against their usual size, in these rows' values and outputs."""
-    weighed, start = [], 0
-    for c, column in enumerate(columns):
-        squares, count = [], 0
+def finished_rule(
+    columns: Sequence[Record], by_column: Sequence[Sequence[Any]],
+    held: Sequence[tuple[int, Floats]], settings: Settings,
+) -> Record:  # fmt: skip
+    """`held` are rows, each with the outputs of a network that did not learn from it."""
+    window, count, rebuilt = settings.window, len(columns), []
+    for row, outputs in held[:: 1 + len(held) // MAX_HELD]:
+        recent = (values[max(row + 1 - window, 0) : row + 1] for values in by_column)
+        more = [x for readings in recent for x in changes(readings, window)] if window > 1 else []
+        rebuilt.append(([*(values[row] for values in by_column), *more], outputs))
+    if window > 1:
+        series = list(zip(*(values[count:] for values, _ in rebuilt)))
+        columns = list(map(window_records, columns, series[::2], series[1::2]))
+    rule = {
+        "rule": "anomaly",
+        "window": window,
+        "threshold": 0.0,
+        "columns": list(_weighed(columns, rebuilt)),
+    }
+    percent = PERCENTILE if settings.percentile is None else settings.percentile
+    found = _threshold(rule, rebuilt, percent) if settings.threshold is None else settings.threshold
+    return {**rule, "threshold": found}
+
+
+def _weighed(columns: Sequence[Record], rebuilt: Rebuilt) -> Iterator[Record]:
+    """Each column's errors count against their usual size."""
+    for c, (column, span) in enumerate(zip(columns, spans_of(columns))):
+        squares, targets = [0.0], lru_cache(4096)(partial(encode, column))
         for values, outputs in rebuilt:
-            targets = encode(column, values[c])
-            count = len(targets)
             if not is_gap(values[c]):
-                squares.append(
-                    add_up(
-                        [
-                            (y - t) * (y - t)
-                            for t, y in zip(targets, outputs[start : start + count])
-                        ],
-                        float,
-                    )
-                )
-        start += count
+                pairs = zip(targets(values[c]), outputs[span.start : span.stop])
+                squares.append(add_up([(y - t) * (y - t) for t, y in pairs], float))
         # The largest are cut down, so that one glitch does not make every error look small.
-        most = 10.0 * quantile(sorted(squares), 0.9) if squares else 0.0
-        usual = add_up([min(square, most) for square in squares], float) / max(len(squares), 1)
-        floor = 0.1 if column["extremes"][0][0]["op"] == "lookup" else 0.001
-        weighed.append({**column, "weight": 1.0 / (usual + floor)})
-    return {"rule": "anomaly", "threshold": 0.0, "columns": weighed}
+        most = 10.0 * quantile(sorted(squares), 0.9)
+        usual = add_up([min(square, most) for square in squares], float) / len(squares)
+        floor = 0.1 if isinstance(rebuilt[0][0][c], str) else 0.001
+        yield {**column, "weight": 1.0 / (usual + floor)} if "extremes" in column else column
 
 
-def threshold_of(
-    rule: Record, rebuilt: Sequence[tuple[Sequence[Any], Floats]], percent: float
-) -> float:
+def _threshold(rule: Record, rebuilt: Rebuilt, percent: float) -> float:
     """At the rank that a fresh row passes with the stated chance, between the two nearest
     scores."""
     ranked = sorted(verdict(rule, *row).score for row in rebuilt)

@@ -1,8 +1,9 @@
-"""refmlp.train: the command, for rows from Python."""
+"""Training and verifying on rows from Python."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields
 from typing import Any
 
@@ -11,11 +12,12 @@ from ...engine.pool import Execution, ParallelContext
 from ...nurl import Callback
 from ...tables.examples import Selection
 from ...tables.rows import table_of
-from ...tables.table import Spelling
+from ...tables.table import Spelling, Table
 from ..model import Model
 from .ensemble import Runtime
 from .settings import Settings
-from .tasks import check_request, examples_of, train_examples
+from .tasks import Request, examples_of, train_examples
+from .verification import Verification, verification
 
 
 def train(
@@ -33,7 +35,7 @@ def train(
     test: float | None = None,
     hidden: Sequence[int] | None = None,
     members: int | None = None,
-    lr: float = Settings.lr,
+    lr: float | None = None,
     batch: int | None = None,
     epochs: int = Settings.epochs,
     val_frac: float | None = None,
@@ -44,6 +46,10 @@ def train(
     best_rule: str = Settings.best_rule,
     percentile: float | None = None,
     threshold: float | None = None,
+    window: int = Settings.window,
+    balance: bool = False,
+    folds: int | None = None,
+    start: Model | None = None,
     callback: Callback | None = None,
     engine: str = "auto",
     execution: ParallelContext | None = None,
@@ -51,19 +57,32 @@ def train(
     """Train on dicts, a pandas or Polars frame, or lists whose `columns` are named.
 
     The keywords are the command's options, and None chooses a value to suit the table. Of rows that
-    have names, `columns` picks those to use. The report is in `model.training["report"]`.
+    have names, `columns` picks those to use. `start` is a model to go on from. The report is in
+    `model.training["report"]`.
     """
     given = locals()
     settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
     _check_target(target)
     selection = Selection(target, ignore, categorical, drop_incomplete)
-    check_request(selection, settings)
+    request = Request(selection, settings, start and checks.instance("start", start, Model))
     checks.callback(callback)
     runtime = Runtime(callback, Execution(engine, execution))
-    table = table_of(rows, None if columns is None else checks.names("columns", columns))
+    names = None if columns is None else checks.names("columns", columns)
+    table = table_of(rows, request.names() if start and names is None else names)
     table.spelling = Spelling(decimal=decimal, dates=dates)
-    examples = examples_of(table, selection, settings)
-    return train_examples(examples, table, selection, settings, runtime).model
+    return train_examples(examples_of(table, request), table, request, runtime).model
+
+
+def verify(
+    model: Model, rows: Any, columns: Sequence[str] | None, start: Model | None,
+    execution: ParallelContext | None,
+) -> Verification:  # fmt: skip
+    def opener(names: list[str], spelling: Spelling) -> AbstractContextManager[Table]:
+        table = table_of(rows, names if start and columns is None else columns)
+        table.spelling = spelling
+        return nullcontext(table)
+
+    return verification(model, opener, start, Runtime(None, Execution("auto", execution)))
 
 
 def _check_target(target: Any) -> None:

@@ -1,24 +1,28 @@
-"""Training the members side by side, until their validation rows together show no more gain."""
+"""Training members side by side, until their validation rows together show no more gain."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import isfinite, sqrt
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import inf, isfinite, sqrt
 
 from ...engine.pool import Execution
 from ...errors import DivergenceError
-from ...nurl import Callback, Diary
+from ...floats import check_float_environment
+from ...nurl import Callback, Epoch
 from ...spec.classifier import add_up
 from ...spec.elementary import log
 from ...spec.mlp import MlpCfg, StopRule, is_finite
 from . import anomaly
-from .members import Lesson, Member, Pace, run_epoch
+from .members import Lesson, Member, Pace, run_epoch, validated
 from .settings import Settings
 
+LR, GENTLE_LR = 0.01, 0.003
 MAX_BATCH, LARGE_BATCH = 64, 256
 L1 = 0.15
-TINY_L2 = 0.01  # with nothing to validate on, where a table may well be a truth table
+TINY = 20  # Of fewer rows, none is held out unless that is asked for.
+SLIGHT_L2 = 0.01  # for such a table, which may well be a truth table; and for a trained network
 RELATIVE_GAIN, NOISE_FLOOR = 0.001, 1e-4
 
 
@@ -28,60 +32,73 @@ class Runtime:
 
     callback: Callback | None = None
     execution: Execution = Execution()  # noqa: RUF009
+    # When this says so, an epoch that is still being waited for is given up.
+    is_overdue: Callable[[], bool] = bool
 
 
-@dataclass
-class Ensemble:
-    members: Sequence[Member]  # as they were at the best epoch
-    criterion: float
-    diary: Diary
-    stopped_by: str
+class Run:
+    """One ensemble in training. If it goes on from `trained` networks, they compete as epoch 0."""
 
+    def __init__(
+        self,
+        lesson: Lesson,
+        members: Sequence[Member],
+        settings: Settings,
+        restart: int,
+        trained: bool,
+    ) -> None:
+        self.lesson, self.settings, self.restart, self.trained = lesson, settings, restart, trained
+        self.n = len(members[0].training)
+        self.batch = min(_batch(settings, self.n), self.n)
+        steps = -(-self.n // self.batch)
+        patience = settings.patience or max(-(-200 // steps), min(7, 1 + 50_000 // self.n), 2)
+        tol = RELATIVE_GAIN if settings.tol is None else settings.tol
+        self.rule = StopRule(MlpCfg(tol=tol, n_no_change=patience, best_rule=settings.best_rule))
+        self.members = self.best = members
+        self.best_epoch, self.lowest = 0, inf
+        self.history: list[Epoch] = []
+        self.ending: str | None = None
+        self.validates = len(members[0].validation) > 0
+        if trained and self.validates:
+            results = (validated(lesson, m.average, m.validation) for m in members)
+            self.best = [
+                replace(m, held_loss=r[0], held_outputs=r[1]) for m, r in zip(members, results)
+            ]
+            self.lowest = self._mean(self.best, "held_loss", "validation")
 
-def train_ensemble(
-    lesson: Lesson, members: Sequence[Member], settings: Settings, diary: Diary, runtime: Runtime
-) -> Ensemble:
-    n = len(members[0].training)
-    batch = min(_batch(settings, n), n)
-    steps, outputs = -(-n // batch), 1 if lesson.classify else members[0].network.sizes[-1]
-    learned, held = (
-        outputs * add_up([len(getattr(member, part)) for member in members], float)
-        for part in ("training", "validation")
-    )
-    patience = settings.patience or max(-(-200 // steps), min(7, 1 + 50_000 // n), 2)
-    tol = RELATIVE_GAIN if settings.tol is None else settings.tol
-    rule = StopRule(MlpCfg(tol=tol, n_no_change=patience, best_rule=settings.best_rule))
-    best, lowest = members, 1.0
-    with runtime.execution.spread(lesson) as spread:
-        for epoch in range(1, settings.epochs + 1):
-            pace = _pace(lesson, settings, n, batch, lowest if held else None)
-            members = spread(run_epoch, [(member, pace) for member in members])
-            loss = add_up([member.loss for member in members], float) / learned
-            criterion = add_up([m.held_loss for m in members], float) / held if held else loss
-            if not (isfinite(loss + criterion) and all(is_finite(m.network) for m in members)):
-                raise DivergenceError(epoch)
-            tripped = rule.trips(
-                epoch, log(criterion + NOISE_FLOOR) if settings.tol is None else criterion
+    def pace(self) -> Pace:
+        """The less noise there is left to fit, the less the weights need holding back."""
+        lr, share = self.settings.lr or (GENTLE_LR if self.trained else LR), self.batch / self.n
+        if self.settings.alpha is not None:
+            return Pace(lr, self.batch, self.settings.alpha, 0.0)
+        if self.lesson.answers is None and self.lesson.records[0]["reading"]:
+            return Pace(lr, self.batch, anomaly.L2 * self.batch, 0.0)
+        if self.trained or not self.validates:
+            return Pace(
+                lr, self.batch, share * (SLIGHT_L2 if self.trained or self.n < TINY else 1.0), 0.0
             )
-            kept = rule.best_epoch if held else epoch
-            if kept == epoch:
-                best, lowest = members, criterion
-            if diary(epoch, loss, criterion, kept) or tripped:
-                break
-    ending = "patience" if tripped else "limit"
-    return Ensemble(best, lowest, diary, "caller" if diary.halted else ending)
+        noise = 1.0 if self.lesson.classify else min(self.lowest, 1.0)
+        return Pace(lr, self.batch, noise * share, L1 * lr * sqrt(noise / share))
 
+    def advance(self, members: Sequence[Member]) -> None:
+        """Take in the members after one more epoch."""
+        self.members, epoch = members, len(self.history) + 1
+        loss = self._mean(members, "loss", "training")
+        criterion = self._mean(members, "held_loss", "validation") if self.validates else loss
+        if not (isfinite(loss + criterion) and all(is_finite(m.network) for m in members)):
+            raise DivergenceError(epoch)
+        self.history.append(Epoch(epoch, loss, criterion, self.restart))
+        # Unless `tol` is given, a gain is relative.
+        measure = log(criterion + NOISE_FLOOR) if self.settings.tol is None else criterion
+        tripped = self.rule.trips(epoch, measure)
+        if not self.validates or (self.rule.best_epoch == epoch and criterion < self.lowest):
+            self.best, self.best_epoch, self.lowest = members, epoch, criterion
+        self.ending = "patience" if tripped else "limit" if epoch == self.settings.epochs else None
 
-def _pace(lesson: Lesson, settings: Settings, n: int, batch: int, lowest: float | None) -> Pace:
-    """The less noise there is left to fit, the less the weights need holding back."""
-    if settings.alpha is not None:
-        return Pace(settings.lr, batch, settings.alpha, 0.0)
-    if lesson.answers is None:
-        return Pace(settings.lr, batch, anomaly.L2 * batch, 0.0)
-    if lowest is None:
-        return Pace(settings.lr, batch, (TINY_L2 if n < 20 else 1.0) * batch / n, 0.0)
-    noise = 1.0 if lesson.classify else min(lowest, 1.0)
-    return Pace(settings.lr, batch, noise * batch / n, L1 * settings.lr * sqrt(noise * n / batch))
+    def _mean(self, members: Sequence[Member], total: str, rows: str) -> float:
+        outputs = 1 if self.lesson.classify else members[0].network.sizes[-1]
+        count = add_up([len(getattr(member, rows)) for member in members], float) * outputs
+        return add_up([getattr(member, total) for member in members], float) / count
 
 
 def _batch(settings: Settings, n: int) -> int:
@@ -89,3 +106,31 @@ def _batch(settings: Settings, n: int) -> int:
     if settings.batch is not None:
         return settings.batch or 200
     return max(2, min(n // 32, max(MAX_BATCH, min(n // 256, LARGE_BATCH))))
+
+
+def train_together(main: Sequence[Run], others: Sequence[Run], runtime: Runtime) -> int | None:
+    """Every run, an epoch at a time. If the caller cuts them short, this gives the epochs run.
+
+    The callback hears of the main runs, and once those have ended, of one of the others.
+    """
+    check_float_environment()
+    runs, epochs = [*main, *others], 0
+    lessons = list({id(run.lesson): run.lesson for run in runs}.values())
+    places = {id(lesson): k for k, lesson in enumerate(lessons)}
+    with runtime.execution.spread(_one_epoch, lessons) as spread:
+        while active := [run for run in runs if run.ending is None]:
+            tasks = [(places[id(r.lesson)], m, r.pace()) for r in active for m in r.members]
+            done = spread(tasks, runtime.is_overdue if epochs else bool)
+            if done is None:
+                return epochs
+            results, epochs = iter(done), epochs + 1
+            for run in active:
+                run.advance(list(islice(results, len(run.members))))
+            heard = [run for run in active if run in main] or active[:1]
+            if runtime.callback and [r for r in heard if runtime.callback(r.history[-1])]:
+                return epochs
+    return None
+
+
+def _one_epoch(lessons: Sequence[Lesson], place: int, member: Member, pace: Pace) -> Member:
+    return run_epoch(lessons[place], member, pace)

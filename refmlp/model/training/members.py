@@ -201,24 +201,5 @@ def merged(members: Sequence[Mlp]) -> Mlp:
     return network([d, *(count * width for width in hidden), outputs], w, b)
 
 
-def parted(whole: Mlp, count: int) -> list[Mlp]:
-    """The way back from `merged`."""
-    d, *wide, outputs = whole.sizes
-    sizes, members = [d, *(width // count for width in wide), outputs], []
-    for k in range(count):
-        w, b = zeros(0), zeros(0)
-        for layer, (n_in, n_out) in enumerate(zip(sizes, sizes[1:])):
-            is_last = layer == len(wide)
-            units = range(n_out) if is_last else range(k * n_out, (k + 1) * n_out)
-            for j in units:
-                start = whole.w_off[layer] + j * whole.sizes[layer] + k * n_in * (layer > 0)
-                w.extend(
-                    x * (count if is_last and wide else 1) for x in whole.w[start : start + n_in]
-                )
-                b.append(whole.b[whole.b_off[layer] + j])
-        members.append(network(sizes, w, b))
-    return members
-
-
 def _total(values: Floats) -> float:
     return add_up(values, float)

@@ -2,104 +2,168 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ...errors import NotFiniteError, TableError
-from ...floats import check_float_environment
-from ...nurl import Diary, Epoch
 from ...runtime import Record, show
 from ...spec.bits import wrap_int64
-from ...spec.mlp import Mlp, network
+from ...spec.elementary import log
+from ...spec.mlp import Floats, Mlp, network
 from ...spec.rng import Rng, splitmix64
 from ...spec.shapes import parameter_counts
 from ...tables.columns import Column
 from ...tables.examples import Examples
 from ..encoders import spans_of
+from ..intervals import interval_record
 from ..model import Model, relu_layers
 from . import anomaly
 from .encodings import encodings_of
-from .ensemble import Ensemble, Runtime, train_ensemble
+from .ensemble import TINY, Run
 from .members import Lesson, Member, merged, new_network, rescaled, validated
 from .relevance import input_scales
 from .settings import Settings
 from .splits import Units, slice_of
-from .targets import Goal, classification_goal, rebuilding_goal, regression_goal
+from .targets import Goal, classification_goal, continued_goal, rebuilding_goal, regression_goal
 
+VERSION = 1  # Any change that gives another model from the same data and settings raises it.
 MEMBERS, HIDDEN, MAX_HIDDEN = 4, 16, 64
-TINY = 20  # Of fewer rows, none is held out unless that is asked for.
 RELEVANCE_ROWS = 20_000
 CONSTANT = "it does not vary"
 
 
+@dataclass(frozen=True)
+class Course:
+    """Everything that decides a model, but for which rows it learns from."""
+
+    examples: Examples
+    settings: Settings
+    named: Sequence[str]  # the columns that the user called categorical
+    start: Model | None  # to go on from
+    engine: str
+
+
 @dataclass
 class Fit:
-    model: Model
-    ensemble: Ensemble
-    report: dict[str, Any]
+    """The making of one model: a run for each restart, and what turns the best into a Model."""
+
+    course: Course
+    rows: Sequence[int]
+    rule: Record
+    runs: list[Run]
 
     @property
-    def history(self) -> Sequence[Epoch]:
-        return self.ensemble.diary.epochs
+    def best(self) -> Run:
+        return min(self.runs, key=lambda run: run.lowest)
+
+    def model(self) -> Model:
+        lesson, settings, rule = self.best.lesson, self.course.settings, self.rule
+        m = rescaled(merged([member.average for member in self.best.best]), lesson)
+        training: dict[str, Any] = {"baseline": rule.get("center")}
+        if lesson.answers is None:
+            rule = anomaly.finished_rule(
+                rule["columns"], lesson.values, list(self._held(True)), settings
+            )
+        elif lesson.classify:
+            counts = Counter(lesson.answers[k] for k in self.rows)
+            training["baseline"] = [counts[k] / len(self.rows) for k in range(m.sizes[-1])]
+            shift(m, training["baseline"], -1.0 if settings.balance else 0.0)
+        else:
+            held = [(outputs, lesson.answers[row]) for row, outputs in self._held(False)]
+            training["intervals"] = interval_record(rule, held)
+        used = {record["name"] for record in lesson.records}
+        unused = [
+            k for k, column in enumerate(self.course.examples.inputs) if column.name not in used
+        ]
+        unused = list(self.course.start.unused) if self.course.start else unused
+        return Model(lesson.records, m, relu_layers(m), rule, training=training, unused=unused)
+
+    def _held(self, or_learned: bool) -> Iterator[tuple[int, Floats]]:
+        """Each validation row, with the outputs of the member that did not learn from it."""
+        for member in self.best.best:
+            rows, outputs, width = member.validation, member.held_outputs, member.network.sizes[-1]
+            if or_learned and not rows:
+                rows = member.training
+                outputs = validated(self.best.lesson, member.average, rows)[1]
+            yield from ((row, outputs[k * width : (k + 1) * width]) for k, row in enumerate(rows))
+
+    def facts(self) -> dict[str, Any]:
+        """For the report."""
+        best, first = self.best, self.best.best[0]
+        return {
+            "members": len(best.members),
+            "training_rows": len(first.training),
+            "validation_rows": len(first.validation),
+            "epochs": len(best.history),
+            "best_epoch": best.best_epoch,
+            "restart": best.restart,
+            "epochs_by_restart": [len(run.history) for run in self.runs],
+            "stopped_by": best.ending,
+        }
 
 
-def fit_units(
-    examples: Examples, units: Units, settings: Settings, named: Sequence[str], runtime: Runtime
-) -> Fit:
-    """Learn from these rows alone. `named` are the columns that the user called categorical."""
-    rows = units.rows()
-    if settings.task == "anomaly":
+def shift(m: Mlp, shares: Floats, times: float) -> None:
+    """Add a multiple of each class's log share to its logit. Taking one away gives the classifier
+    that equally common classes would have taught."""
+    for k, share in enumerate(shares, m.n_b - len(shares)):
+        m.b[k] += times * log(share or 1.0)
+
+
+def begin_fit(course: Course, units: Units) -> Fit:
+    """It learns from these rows alone."""
+    examples, settings, rows = course.examples, course.settings, units.rows()
+    if course.start:
+        columns, records = examples.inputs, list(course.start.columns)
+        goal = continued_goal(course.start, examples.targets, rows)
+    elif settings.task == "anomaly":
         columns, records, goal = _detector_parts(examples, rows)
     else:
-        columns, records = _encoded_columns(examples, rows, named)
+        columns, records = _encoded_columns(examples, rows, course.named)
         task = classification_goal if settings.task == "classify" else regression_goal
         goal = task(examples.targets, rows)
-    lesson = lesson_of(records, columns, goal, rows, runtime)
-    hidden = settings.hidden
-    hidden = [min(max(HIDDEN, len(goal.biases)), MAX_HIDDEN)] if hidden is None else hidden
-    sizes = [spans_of(records)[-1].stop, *hidden, len(goal.biases)]
-    count = settings.members or (MEMBERS if settings.hidden is None else 1)
-    parameter_counts([sizes[0], *(count * width for width in hidden), sizes[-1]])  # Its limits.
-
-    def starts(rngs: Sequence[Rng]) -> list[Mlp]:
-        return [new_network(lesson, sizes, goal.biases, rng) for rng in rngs]
-
-    ensemble, report = best_ensemble(examples, lesson, units, count, starts, settings, runtime)
-    used = {column.name for column in columns}
-    unused = [k for k, column in enumerate(examples.inputs) if column.name not in used]
-    return finished(lesson, ensemble, goal.rule, unused, settings, report)
+    lesson = _lesson(records, columns, goal, rows, course.engine)
+    count = 1 if course.start else settings.members or (MEMBERS if settings.hidden is None else 1)
+    parts, runs = _member_rows(course, lesson, units, count), []
+    for restart in range(settings.restarts):
+        rngs = (Rng(splitmix64(wrap_int64(settings.seed + restart), k + 1)) for k in range(count))
+        members = []
+        for rng, (training, validation) in zip(rngs, parts):
+            m = _first_network(course, lesson, goal, count, rng)
+            members.append(Member(m, network(m.sizes, m.w, m.b), rng, training, validation))
+        runs.append(Run(lesson, members, settings, restart, course.start is not None))
+    return Fit(course, rows, goal.rule, runs)
 
 
-def finished(
-    lesson: Lesson, ensemble: Ensemble, rule: Record, unused: Sequence[int], settings: Settings,
-    report: dict[str, Any],
-) -> Fit:  # fmt: skip
-    """The members as one model, with what their validation rows tell of its errors."""
-    members = ensemble.members
-    m = rescaled(merged([member.average for member in members]), lesson)
-    held = list(anomaly.held_out(members, m.sizes[-1]))
-    if settings.task == "anomaly":
-        if not held:
-            rows = members[0].training
-            alone = replace(
-                members[0],
-                validation=rows,
-                held_outputs=validated(lesson, members[0].average, rows)[1],
-            )
-            held = list(anomaly.held_out([alone], m.sizes[-1]))
-        some = held[:: 1 + len(held) // RELEVANCE_ROWS]
-        rebuilt = [([values[row] for values in lesson.values], outputs) for row, outputs in some]
-        rule = anomaly.weighed_rule(rule["columns"], rebuilt)
-        percent = anomaly.PERCENTILE if settings.percentile is None else settings.percentile
-        found = (
-            anomaly.threshold_of(rule, rebuilt, percent)
-            if settings.threshold is None
-            else settings.threshold
-        )
-        rule = {**rule, "threshold": found}
-    model = Model(lesson.records, m, relu_layers(m), rule, unused=unused)
-    return Fit(model, ensemble, {"sizes": m.sizes, "members": len(members), **report})
+def _first_network(course: Course, lesson: Lesson, goal: Goal, count: int, rng: Rng) -> Mlp:
+    if start := course.start:
+        m = rescaled(start.network, lesson, inverse=True)
+        if start.training["settings"].get("balance"):
+            shift(m, start.training["baseline"], 1.0)
+        return m
+    hidden, outputs = course.settings.hidden, len(goal.biases)
+    hidden = [min(max(HIDDEN, outputs), MAX_HIDDEN)] if hidden is None else hidden
+    inputs = spans_of(lesson.records)[-1].stop
+    parameter_counts([inputs, *(count * width for width in hidden), outputs])  # It has limits.
+    return new_network(lesson, [inputs, *hidden, outputs], goal.biases, rng)
+
+
+def _member_rows(
+    course: Course, lesson: Lesson, units: Units, count: int
+) -> list[list[Sequence[int]]]:
+    """For each member, the rows to learn from and those to validate on."""
+    n, share, detects = len(units.firsts), course.settings.val_frac, lesson.answers is None
+    if share is None:
+        share = 0.2 if count == 1 else 0.25 if n < 200 or detects else 0.125
+        share = share if n >= (4 if detects else TINY) else 0.0
+    units, share = units.ranked(lesson.answers), share and max(share, 1.0 / n)
+    parts: list[list[Sequence[int]]] = [
+        [part.rows() for part in slice_of(units, share, k, count)] for k in range(count)
+    ]
+    if not all(training for training, _ in parts):
+        raise too_few(course.examples)
+    return parts
 
 
 def _detector_parts(
@@ -146,9 +210,9 @@ def _nothing_left(examples: Examples) -> TableError:
     return TableError(f"{examples.source}: no column is left to learn from ({'; '.join(reasons)})")
 
 
-def lesson_of(
+def _lesson(
     records: Sequence[Record], columns: Sequence[Column], goal: Goal, rows: Sequence[int],
-    runtime: Runtime,
+    engine: str,
 ) -> Lesson:  # fmt: skip
     classify, scales = goal.rule["rule"] == "softmax", [1.0] * len(records)
     if goal.answers is not None:
@@ -156,49 +220,7 @@ def lesson_of(
         values = [[column.values[k] for k in some] for column in columns]
         scales = input_scales(records, values, [goal.answers[k] for k in some], classify)
     by_column = [column.values for column in columns]
-    return Lesson(records, by_column, scales, goal.answers, classify, runtime.execution.engine)
-
-
-def best_ensemble(
-    examples: Examples, lesson: Lesson, units: Units, count: int,
-    starts: Callable[[Sequence[Rng]], list[Mlp]], settings: Settings, runtime: Runtime,
-) -> tuple[Ensemble, dict[str, Any]]:  # fmt: skip
-    """The earliest of the best restarts, and the facts about it that go in the report."""
-    check_float_environment()
-    n, share = len(units.firsts), settings.val_frac
-    if share is None:
-        share = 0.2 if count == 1 else 0.25 if n < 200 or lesson.answers is None else 0.125
-        share = share if n >= (TINY if lesson.answers else 4) else 0.0
-    if lesson.answers:
-        units = units.ranked(lesson.answers)
-    parts = [
-        [part.rows() for part in slice_of(units, share and max(share, 1.0 / n), k, count)]
-        for k in range(count)
-    ]
-    if not all(training for training, _ in parts):
-        raise too_few(examples)
-    ensembles: list[Ensemble] = []
-    for restart in range(settings.restarts):
-        seed = wrap_int64(settings.seed + restart)
-        rngs = [Rng(splitmix64(seed, k + 1)) for k in range(count)]
-        members = [
-            Member(m, network(m.sizes, m.w[:], m.b[:]), rng, part[0], part[1])
-            for m, rng, part in zip(starts(rngs), rngs, parts)
-        ]
-        diary = Diary(runtime.callback, restart)
-        ensembles.append(train_ensemble(lesson, members, settings, diary, runtime))
-        if diary.halted:
-            break
-    best = min(ensembles, key=lambda ensemble: ensemble.criterion)
-    return best, {
-        "training_rows": len(parts[0][0]),
-        "validation_rows": len(parts[0][1]),
-        "epochs": len(best.diary.epochs),
-        "best_epoch": best.diary.best_epoch,
-        "restart": best.diary.restart,
-        "epochs_by_restart": [len(ensemble.diary.epochs) for ensemble in ensembles],
-        "stopped_by": "caller" if ensembles[-1].diary.halted else best.stopped_by,
-    }
+    return Lesson(records, by_column, scales, goal.answers, classify, engine)
 
 
 def too_few(examples: Examples) -> TableError:

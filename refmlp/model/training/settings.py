@@ -9,9 +9,15 @@ from typing import Any
 
 from ... import checks
 from ...spec.mlp import BEST_RULES
+from ..model import MAX_WINDOW
 
 TASKS = ("regress", "classify", "anomaly")
-ONLY_FOR = {"percentile": "anomaly", "threshold": "anomaly"}
+ONLY_FOR = {
+    "percentile": "anomaly",
+    "threshold": "anomaly",
+    "window": "anomaly",
+    "balance": "classify",
+}
 
 
 @dataclass
@@ -23,7 +29,7 @@ class Settings:
     test: float | None = None  # the share of rows set aside first
     hidden: Sequence[int] | None = None  # of each member
     members: int | None = None
-    lr: float = 0.01
+    lr: float | None = None
     batch: int | None = None
     epochs: int = 200
     val_frac: float | None = None  # the share of the rest that each member is validated on
@@ -34,6 +40,9 @@ class Settings:
     best_rule: str = "lowest"
     percentile: float | None = None
     threshold: float | None = None  # in place of the percentile
+    window: int = 1  # readings that the detector sees at once
+    balance: bool = False
+    folds: int | None = None
 
     def __post_init__(self) -> None:
         for name, check in CHECKS.items():
@@ -42,9 +51,11 @@ class Settings:
         if (self.percentile or 0.0) > 100.0:
             raise ValueError(f"percentile must be at most 100, not {self.percentile}")
 
-    def check_task(self, task: str) -> None:
+    def check_task(self) -> None:
+        """With no task yet, it may still turn out to be either of those with a target."""
+        task = self.task or "regress or classify"
         for name, only in ONLY_FOR.items():
-            if task != only and getattr(self, name) != getattr(Settings, name):
+            if only not in task and getattr(self, name) != getattr(Settings, name):
                 raise ValueError(f"{name} is not a setting of the task {task}, but of {only}")
 
     def document(self) -> dict[str, Any]:
@@ -60,6 +71,9 @@ CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "seed": checks.integer,
     "hidden": _widths,
     "members": partial(checks.integer, low=1, high=64),
+    "window": partial(checks.integer, low=1, high=MAX_WINDOW),
+    "folds": partial(checks.integer, low=2, high=100),
+    "balance": checks.flag,
     "lr": checks.positive,
     "batch": partial(checks.integer, low=0),
     "best_rule": partial(checks.choice, options=BEST_RULES),

@@ -40,15 +40,15 @@ class Units:
         return Units(sorted(self.firsts, key=keys.__getitem__), self.copies) if keys else self
 
 
-def units_of(inputs: Sequence[Column], seed: int) -> Units:
-    copies = _copies(inputs)
+def units_of(inputs: Sequence[Column], targets: Sequence[Column], seed: int) -> Units:
+    copies = _copies(inputs, targets)
     later = {row for rows in copies.values() for row in rows}
     order = [row for row in range(len(inputs[0].values)) if row not in later]
     Rng(seed).shuffle(order, len(order))
     return Units(array("q", order), copies)
 
 
-def _copies(inputs: Sequence[Column]) -> dict[int, list[int]]:
+def _copies(inputs: Sequence[Column], targets: Sequence[Column]) -> dict[int, list[int]]:
     """None where the columns' few values would make as many repeats by chance."""
     n, chance = len(inputs[0].values), 1.0
     groups: Sequence[Sequence[int]] = [range(n)]
@@ -56,11 +56,17 @@ def _copies(inputs: Sequence[Column]) -> dict[int, list[int]]:
         groups = [part for group in groups for part in _split(group, column.values)]
         if not groups:
             return {}
-    for column in inputs:
-        counts = Counter(x for x in column.values if x == x).values()
-        is_coarse = column.categories or len(counts) <= FEW
-        chance *= add_up([count * count for count in counts], float) / (n * n) if is_coarse else 0.0
     repeats = int(add_up([len(group) - 1 for group in groups], float))
+    # A fine measurement may repeat by chance too, but then the targets often differ.
+    differing = [
+        row for t in targets[:1] for g in groups for row in g if t.values[row] != t.values[g[0]]
+    ]
+    for column in inputs:
+        counts = Counter(x if x == x else None for x in column.values).values()
+        may_repeat = column.categories or len(counts) <= FEW or 10 * len(differing) > repeats
+        chance *= (
+            add_up([count * count for count in counts], float) / (n * n) if may_repeat else 0.0
+        )
     pairs = add_up([len(group) * (len(group) - 1) for group in groups], float)
     if n - repeats <= FEW or 4.0 * chance * n * n >= pairs:
         return {}

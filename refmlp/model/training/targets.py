@@ -18,7 +18,7 @@ from ...tables.columns import Column
 from ...tables.examples import Examples
 from ...tables.header import is_number
 from ..encoders import spans_of
-from ..model import class_rule
+from ..model import Model, class_rule
 
 MAX_CLASSES = 1_000
 WILD = 5.0  # times the range of all the other values lies between them and a wild one
@@ -101,6 +101,17 @@ def classification_goal(targets: Sequence[Column], rows: Sequence[int]) -> Goal:
         for k in range(len(target.categories))
     ]
     return Goal(class_rule(target.name, target.categories), answers, biases)
+
+
+def continued_goal(start: Model, targets: Sequence[Column], rows: Sequence[int]) -> Goal:
+    """The model's own rule, with room for the new targets."""
+    rule = dict(start.output)
+    if start.task != "regress":
+        return Goal(rule, class_numbers(targets[0]) if targets else None, ())
+    if "lo" in rule:
+        lo, hi = zip(*(limits([target.values[k] for k in rows]) for target in targets))
+        rule.update(lo=list(map(min, lo, rule["lo"])), hi=list(map(max, hi, rule["hi"])))
+    return Goal(rule, Scaled(targets, rule), ())
 
 
 def check_classes(examples: Examples) -> None:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...nurl import Epoch
-from ...runtime import show
+from ...runtime import name_key, show
 from ...spec.classifier import add_up
-from ...tables.examples import Examples, Selection, read_examples, without_rows
-from ...tables.table import Table
+from ...tables.examples import Examples, Selection, complete_rows, read_examples, without_rows
+from ...tables.table import Spelling, Table
+from ..digests import data_record
+from ..evaluation import labelled_examples, oddity_notes, target_records
+from ..formats.model_file import model_document
 from ..model import Model
 from ..trials import Trial, scores_of, trial_on
-from .ensemble import Runtime
+from . import recipe
+from .ensemble import TINY, Runtime, train_together
 from .notes import column_notes
-from .recipe import TINY, fit_units, too_few
+from .recipe import Course, Fit, begin_fit, too_few
 from .settings import Settings
 from .splits import Units, split_test, units_of
 from .targets import check_classes, class_numbers, wild_rows
@@ -29,11 +32,67 @@ TARGETS = {
 }
 
 
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. Making one checks all that can be checked without the data."""
+
+    selection: Selection
+    settings: Settings
+    start: Model | None = None
+
+    def __post_init__(self) -> None:
+        if self.start:
+            _check_start(self, self.start)
+            object.__setattr__(self, "settings", _continued(self.settings, self.start))
+        counts, words = TARGETS[self.settings.task or "regress"]
+        if len(self.selection.target) not in counts and not self.start:
+            if self.settings.task is None:
+                raise ValueError("name the column to predict with --target, or give --task anomaly")
+            raise ValueError(f"the task {self.settings.task} takes {words} (--target)")
+        self.settings.check_task()
+
+    def names(self) -> list[str]:
+        """Those that the table's header should hold."""
+        if self.start:
+            return [*self.start.names, *(record["name"] for record in target_records(self.start))]
+        return self.selection.names()
+
+
+def _check_start(request: Request, start: Model) -> None:
+    if not isinstance(start.training.get("settings"), dict):
+        raise ValueError("--from takes a model that `train` made; this one came from elsewhere")
+    theirs = [name_key(record["name"]) for record in target_records(start)]
+    settings, selection = request.settings, request.selection
+    conflicts = {
+        "target": selection.target and list(map(name_key, selection.target)) != theirs,
+        "task": settings.task not in (None, start.task),
+        "window": settings.window not in (1, start.output.get("window")),
+        **{name: getattr(selection, name) for name in ("ignore", "categorical")},
+        **{name: getattr(settings, name) is not None for name in ("hidden", "members")},
+    }
+    for name in filter(conflicts.get, conflicts):
+        raise ValueError(
+            f"--from keeps the model's target, columns and network; leave out --{name}"
+        )
+
+
+def _continued(settings: Settings, start: Model) -> Settings:
+    """What the model was asked to mean stays as it was."""
+    earlier = start.training["settings"]
+    cut = settings.percentile is not None or settings.threshold is not None
+    return replace(
+        settings,
+        task=start.task,
+        window=start.output.get("window", 1),
+        balance=settings.balance or earlier.get("balance", False),
+        **({} if cut else {name: earlier.get(name) for name in ("percentile", "threshold")}),
+    )
+
+
 @dataclass
 class Outcome:
     model: Model
     history: Sequence[Epoch]
-    trial: Trial  # of the test rows
 
     @property
     def report(self) -> dict[str, Any]:
@@ -41,19 +100,76 @@ class Outcome:
         return report
 
 
-def check_request(selection: Selection, settings: Settings) -> None:
-    """What can be checked before any data is read."""
-    counts, words = TARGETS[settings.task or "regress"]
-    if len(selection.target) not in counts:
-        if settings.task is None:
-            raise ValueError("name the column to predict with --target, or give --task anomaly")
-        raise ValueError(f"the task {settings.task} takes {words} (--target)")
-    settings.check_task(settings.task or "regress")
+def examples_of(table: Table, request: Request) -> Examples:
+    if request.start:
+        return labelled_examples(request.start, table)
+    task = request.settings.task
+    classes = None if task is None and not request.settings.balance else task in (None, "classify")
+    return read_examples(table, request.selection, classes)
 
 
-def examples_of(table: Table, selection: Selection, settings: Settings) -> Examples:
-    classes = None if settings.task is None else settings.task == "classify"
-    examples = read_examples(table, selection, classes)
+def train_examples(whole: Examples, table: Table, request: Request, runtime: Runtime) -> Outcome:
+    examples, settings, start = _usable(whole, request.selection), request.settings, request.start
+    classify = bool(examples.targets and examples.targets[0].categories)
+    if classify and not start:
+        check_classes(examples)
+    settings = replace(settings, task="classify" if classify else settings.task or "regress")
+    # Names as the table spells them, so that the spelling in a command changes nothing.
+    parts: dict[str, Any] = {
+        part: [table.names[k] for k in table.find(value)] if isinstance(value, list) else value
+        for part, value in asdict(request.selection).items()
+    }
+    parts["target"] = [target.name for target in examples.targets]
+    course = Course(examples, settings, parts["categorical"], start, runtime.execution.engine)
+    notes = oddity_notes(start, examples) if start else []
+    learned, tested = _split(course)
+    fit, folds = begin_fit(course, learned), _folds(course, learned)
+    cut_at = train_together(fit.runs, [run for fold, _ in folds for run in fold.runs], runtime)
+
+    model, test_rows = fit.model(), tested.rows()
+    report = {
+        "task": settings.task,
+        "rows": len(examples),
+        "dropped_rows": examples.dropped,
+        "sizes": model.network.sizes,
+        **fit.facts(),
+        **({"stopped_by": "caller"} if cut_at else {}),
+        "test_rows": len(test_rows),
+        "test": scores_of(model, trial_on(model, examples, test_rows)),
+        "notes": [
+            *examples.notes,
+            *_copy_notes(learned),
+            *(notes if start else column_notes(examples, model)),
+        ],
+    }
+    if start:
+        report["before"] = scores_of(start, trial_on(start, examples, test_rows))
+    if folds:
+        report["cross_validation"] = _cross_validation(examples, model, folds)
+    if settings.task == "anomaly":
+        flagged = scores_of(model, trial_on(model, examples, fit.rows)) or {}
+        report.update(threshold=model.output["threshold"], **flagged)
+    by_name = {column.name: column for column in whole.inputs}
+    training = {
+        "recipe": recipe.VERSION,
+        "settings": {**parts, **settings.document()},
+        "spelling": {k: v for k, v in asdict(table.spelling).items() if v != getattr(Spelling, k)},
+        "data": data_record([*map(by_name.__getitem__, model.names), *whole.targets]),
+        "from": model_document(start)["sha256"] if start else None,
+        "cut_at": cut_at,
+        "targets": [target.record for target in examples.targets],
+        **model.training,
+        "report": report,
+    }
+    separator, header = (
+        (start.separator, start.header) if start else (table.separator, table.spelling.header)
+    )
+    model = replace(model, training=training, separator=separator, header=header)
+    return Outcome(model, fit.best.history)
+
+
+def _usable(examples: Examples, selection: Selection) -> Examples:
+    examples = complete_rows(examples) if selection.drop_incomplete else examples
     for k in range(len(examples.targets)):
         if not (target := examples.targets[k]).categories:
             why = f"a value of {show(target.name)} far from all the others"
@@ -61,69 +177,56 @@ def examples_of(table: Table, selection: Selection, settings: Settings) -> Examp
     return examples
 
 
-def train_examples(
-    examples: Examples, table: Table, selection: Selection, settings: Settings, runtime: Runtime
-) -> Outcome:
-    if examples.targets and examples.targets[0].categories:
-        check_classes(examples)
-        settings = replace(settings, task="classify")
-    settings = replace(settings, task=settings.task or "regress")
-    # Names as the table spells them, so that the spelling in a command changes nothing.
-    parts: dict[str, Any] = {
-        part: [table.names[k] for k in table.find(value)] if isinstance(value, list) else value
-        for part, value in asdict(selection).items()
-    }
-    learned, tested = _split(examples, settings)
-    fit = fit_units(examples, learned, settings, parts["categorical"], runtime)
-    rows, test_rows = learned.rows(), tested.rows()
-    training = {
-        "settings": {**parts, **settings.document()},
-        "targets": [target.record for target in examples.targets],
-        "baseline": _baseline(examples, rows, fit.model),
-    }
-    model = replace(
-        fit.model, training=training, separator=table.separator, header=table.spelling.header
-    )
-    trial = trial_on(model, examples, test_rows)
-    report = {
-        "task": settings.task,
-        "rows": len(examples),
-        "dropped_rows": examples.dropped,
-        **fit.report,
-        "test_rows": len(test_rows),
-        "test": scores_of(model, trial),
-        "notes": [*examples.notes, *_copy_notes(learned), *column_notes(examples, model)],
-    }
-    if settings.task == "anomaly":
-        flagged = scores_of(model, trial_on(model, examples, rows)) or {}
-        report.update(threshold=model.output["threshold"], **flagged)
-    return Outcome(replace(model, training={**training, "report": report}), fit.history, trial)
+def _classes(course: Course) -> list[int] | None:
+    return class_numbers(course.examples.targets[0]) if course.settings.task == "classify" else None
 
 
-def _split(examples: Examples, settings: Settings) -> tuple[Units, Units]:
+def _split(course: Course) -> tuple[Units, Units]:
+    examples, settings = course.examples, course.settings
     used = [column for column in examples.inputs if column.name not in examples.unused]
-    units, share = units_of(used or examples.inputs, settings.seed), settings.test
+    units, share = units_of(used or examples.inputs, examples.targets, settings.seed), settings.test
     if share is None:
-        share = 0.0 if settings.task == "anomaly" or len(units.firsts) < TINY else TEST
-    classes = class_numbers(examples.targets[0]) if settings.task == "classify" else None
-    learned, tested = split_test(units, share, classes)
+        needless = settings.folds or (settings.task == "anomaly" and not course.start)
+        share = 0.0 if needless or len(units.firsts) < TINY else TEST
+    learned, tested = split_test(units, share, _classes(course))
     if len(learned.firsts) < 2:
         raise too_few(examples)
     return learned, tested
 
 
-def _baseline(examples: Examples, rows: Sequence[int], model: Model) -> list[float] | None:
-    """Each target's mean, or each class's share."""
-    if model.task != "classify":
-        return model.output.get("center")
-    counts = Counter(examples.targets[0].values[k] for k in rows)
-    return [counts[label] / len(rows) for label in model.classes]
+def _folds(course: Course, units: Units) -> list[tuple[Fit, Sequence[int]]]:
+    """For each fold, a fit of the other rows, and its own rows."""
+    count, ranked = course.settings.folds or 0, units.ranked(_classes(course))
+    if count and len(units.firsts) < max(count, 4):
+        raise ValueError(f"{course.examples.source}: too few rows for {count} folds")
+    parts = (
+        ranked.parted([p % count == k for p in range(len(units.firsts))]) for k in range(count)
+    )
+    return [(begin_fit(course, others), own.rows()) for others, own in parts]
+
+
+def _cross_validation(
+    examples: Examples, model: Model, folds: Sequence[tuple[Fit, Sequence[int]]]
+) -> dict[str, Any]:
+    """The scores of every row, each predicted by the model that did not see it."""
+    pooled, by_fold = Trial([], [], []), []
+    for fit, rows in folds:
+        trial = trial_on(own := fit.model(), examples, rows)
+        by_fold.append(scores_of(own, trial))
+        for name, values in vars(trial).items():
+            getattr(pooled, name).extend(values)
+    return {
+        "folds": len(folds),
+        "rows": len(pooled.predicted),
+        "scores": scores_of(model, pooled),
+        "by_fold": by_fold,
+    }
 
 
 def _copy_notes(units: Units) -> list[str]:
     count = int(add_up(list(map(len, units.copies.values())), float))
     return (
-        [f"Rows that repeat another's inputs ({count:,}) stayed on its side of each split."]
+        [f"Rows that repeat another's inputs ({count:,}) were never split from it."]
         if count
         else []
     )

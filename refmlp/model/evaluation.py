@@ -1,0 +1,104 @@
+"""Scoring a model on labelled rows."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..documents import Field
+from ..errors import TableError
+from ..runtime import GAPS, Record, Verdict, category_key, cell_text, show, show_all
+from ..tables.examples import Examples, without_rows
+from ..tables.known import read_known
+from ..tables.table import Table
+from .digests import unordered_digest
+from .formats.records import read_cells
+from .model import Model
+from .oddities import Tally
+from .scores import auc, confusion_matrix
+from .trials import Trial, scores_of, trial_on
+
+
+def target_records(model: Model, names: Sequence[str] = ()) -> list[Record]:
+    """How to read the targets' cells, under these other `names` if any are given."""
+    own = _own_targets(model)
+    if names and model.task == "anomaly":
+        own = [{"type": "category", "reading": {"words": []}}]
+    if names and len(names) != len(own):
+        raise ValueError(f"this model takes {len(own)} --target, not {len(names)}")
+    return [{**record, "name": name} for record, name in zip(own, names)] if names else own
+
+
+def _own_targets(model: Model) -> list[Record]:
+    """A model that lacks the record has only their names."""
+    if "targets" in model.training:
+        return list(map(read_cells, Field(model.training["targets"], "training.targets").items()))
+    if model.task == "classify":
+        words = [word for word in map(category_key, map(cell_text, model.classes)) if word in GAPS]
+        return [{"name": model.output["name"], "type": "category", "reading": {"words": words}}]
+    reading = {"unit": "", "way": None}
+    return [
+        {"name": name, "type": "number", "reading": reading}
+        for name in model.output.get("names", ())
+    ]
+
+
+def labelled_examples(model: Model, table: Table, names: Sequence[str] = ()) -> Examples:
+    """With labels as the model spells them. Rows of a class that it lacks are left out, if few."""
+    examples = read_known(table, model.columns, target_records(model, names), model.separator)
+    if model.task != "classify":
+        return examples
+    (target,), exact = examples.targets, {cell_text(label): label for label in model.classes}
+    loose = {category_key(text): label for text, label in exact.items()}
+    labels = {text: exact.get(text, loose.get(category_key(text))) for text in target.categories}
+    new = [row for row, text in enumerate(target.values) if labels[text] is None]
+    why = f"a class that the model lacks ({show_all([t for t in labels if labels[t] is None], 3)})"
+    if 2 * len(new) > len(examples):
+        place = f"{table.source}, column {show(target.name)}"
+        raise TableError(f"{place}: most rows have {why}; it has {show_all(model.classes)}")
+    spelled = replace(
+        target, values=list(map(labels.get, target.values)), categories=tuple(model.classes)
+    )
+    return without_rows(replace(examples, targets=[spelled]), new, why)
+
+
+def oddity_notes(model: Model, examples: Examples) -> list[str]:
+    """It refuses the wrong file."""
+    tally = Tally(model.columns, examples.source)
+    deque(tally(examples.rows(range(len(examples)), model.names)), 0)
+    tally.check_file()
+    return [f"It {line}." for line in tally.lines()]
+
+
+def evaluation(model: Model, table: Table, names: Sequence[str]) -> tuple[dict[str, Any], Trial]:
+    examples = labelled_examples(model, table, names)
+    notes = examples.notes + oddity_notes(model, examples)
+    trial, record = trial_on(model, examples, range(len(examples))), model.training.get("data")
+    detects, scores = model.task == "anomaly", scores_of(model, trial) or {}
+    digest = unordered_digest([*examples.inputs, *(() if detects else examples.targets)])
+    if detects and names:
+        scores.update(_detection_scores(examples, trial.predicted))
+    return {
+        "task": model.task,
+        "rows": len(examples),
+        "trained_on": record.get("unordered") == digest if isinstance(record, dict) else None,
+        "scores": scores,
+        "notes": notes,
+    }, trial
+
+
+def _detection_scores(examples: Examples, verdicts: Sequence[Verdict]) -> dict[str, Any]:
+    """Of two labels, the rarer marks the anomalies."""
+    (target,) = examples.targets
+    if len(target.categories) != 2:
+        raise TableError(
+            f"{examples.source}, column {show(target.name)}: a detector needs two labels"
+        )
+    label = min(reversed(target.categories), key=target.values.count)
+    odd = [value == label for value in target.values]
+    (_, false_alarms), (missed, caught) = confusion_matrix(odd, [v.flag for v in verdicts], 2)
+    area, error = auc([verdict.score for verdict in verdicts], odd) or (None, None)
+    counts = {"caught": caught, "missed": missed, "false_alarms": false_alarms}
+    return {"label": label, "auc": area, "auc_se": error, **counts}
