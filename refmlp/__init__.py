@@ -1,34 +1,41 @@
-"""A multi-layer perceptron in pure Python whose every bit is specified."""
+"""A multi-layer perceptron in pure Python whose every bit is specified.
 
-from . import dataset, ml, nn
-from .engine.pool import ParallelContext
-from .errors import (
-    DivergenceError,
-    FloatEnvironmentError,
-    FormatError,
-    NotFiniteError,
-    TableError,
-    WorkerError,
-)
-from .model.formats.loading import load, loads
-from .model.importers.sklearn import from_sklearn
-from .model.model import Model
-from .model.training.door import train
-from .nurl import (
-    Epoch,
-    minmax_apply,
-    minmax_fit,
-    minmax_load,
-    minmax_save,
-    mlp_fit,
-    mlp_load,
-    mlp_mse,
-    mlp_new,
-    mlp_predict,
-    mlp_save,
-    mlp_train,
-)
-from .spec.mlp import MinMax, Mlp, MlpCfg, MlpFit, MlpTrain, mlp_cfg_default
+Each name is imported when it is first used, so that loading a model starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from . import dataset, ml, nn
+    from .engine.pool import ParallelContext
+    from .errors import (
+        DivergenceError,
+        FloatEnvironmentError,
+        FormatError,
+        NotFiniteError,
+        TableError,
+        WorkerError,
+    )
+    from .model.formats.loading import load, loads
+    from .model.importers.sklearn import from_sklearn
+    from .model.model import Model
+    from .model.training.door import train
+    from .nurl import (
+        Epoch,
+        minmax_apply,
+        minmax_fit,
+        minmax_load,
+        minmax_save,
+        mlp_fit,
+        mlp_load,
+        mlp_mse,
+        mlp_new,
+        mlp_predict,
+        mlp_save,
+        mlp_train,
+    )
+    from .spec.mlp import MinMax, Mlp, MlpCfg, MlpFit, MlpTrain, mlp_cfg_default
 
 __version__ = "0.1.0"
 
@@ -67,3 +74,30 @@ __all__ = [
     "nn",
     "train",
 ]
+
+# The home of each name that is not in nurl, or a module itself.
+_HOMES = {
+    **{name: "errors" for name in __all__ if name.endswith("Error")},
+    **dict.fromkeys(
+        ("MinMax", "Mlp", "MlpCfg", "MlpFit", "MlpTrain", "mlp_cfg_default"), "spec.mlp"
+    ),
+    **dict.fromkeys(("load", "loads"), "model.formats.loading"),
+    "Model": "model.model",
+    "ParallelContext": "engine.pool",
+    "from_sklearn": "model.importers.sklearn",
+    "train": "model.training.door",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in ("dataset", "ml", "nn"):
+            return import_module(f".{name}", __name__)
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f".{_HOMES.get(name, 'nurl')}", __name__), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

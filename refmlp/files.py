@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import json
 import os
-import pkgutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
@@ -46,6 +45,8 @@ def read_document(source: Path | IO[Any], read: Callable[[Field], T]) -> T:
 @cache
 def own_source(module: str) -> str:
     """The source of one of refmlp's modules, from a folder or a zip alike."""
+    import pkgutil
+
     return (pkgutil.get_data(__package__, module.replace(".", "/") + ".py") or b"").decode()
 
 

@@ -196,6 +196,7 @@ def number_readings(digits: str) -> dict[str, float]:
     return found
 
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 MONTHS = (
     "january januar janvier enero gennaio",
     "february februar fevrier febrero febbraio",

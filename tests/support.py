@@ -96,6 +96,7 @@ def share_every_batch(monkeypatch):
     """Make pools split even the tiny batches that tests can afford."""
     monkeypatch.setattr("refmlp.engine.pool.MIN_SHARE_ROWS", 1)
     monkeypatch.setattr("refmlp.engine.pool.MIN_SHARE_WORK", 1)
+    monkeypatch.setattr("refmlp.engine.pool.Referee.TRIAL", 0)
 
 
 def backend(*words):

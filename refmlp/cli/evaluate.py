@@ -27,7 +27,9 @@ def run(arguments: argparse.Namespace) -> int:
     options.check_outputs([arguments.plot], [arguments.model, *arguments.data], arguments.force)
     model = load(options.source(arguments.model))
     names = [*model.names, *(record["name"] for record in target_records(model, arguments.target))]
-    with open_tables(arguments.data, names, options.spelling(arguments, model.header)) as table:
+    with open_tables(
+        arguments.data, names, options.spelling(arguments, model.layout.header)
+    ) as table:
         report, trial = evaluation(model, table, arguments.target)
     if arguments.plot is not None:
         write_text(arguments.plot, trial_plot(model, trial), arguments.force)

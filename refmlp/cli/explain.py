@@ -40,11 +40,11 @@ def run(arguments: argparse.Namespace) -> int:
     options.check_outputs([arguments.plot], [arguments.model, arguments.data], arguments.force)
     model = load(options.source(arguments.model))
     with open_table(
-        arguments.data, model.names, options.spelling(arguments, model.header)
+        arguments.data, model.names, options.spelling(arguments, model.layout.header)
     ) as table:
         rows: list[Row] = []
         raw = None
-        reader = RowReader(table, model.columns, model.separator)
+        reader = RowReader(table, model.columns, model.layout.separator)
         for row in table.rows:
             rows.append((row[0], reader.values(row)))
             raw = row if len(rows) == arguments.row else raw

@@ -11,7 +11,8 @@ from ..checks import printable, show, show_all
 from ..errors import FormatError
 from ..ml import FittedClassifier
 from ..model.compare import shape_of
-from ..model.formats.loading import Saved, as_model, load_saved
+from ..model.formats.loading import load_saved
+from ..model.formats.others import Saved, as_model
 from ..model.model import Model
 from ..runtime import Record
 from ..spec.mlp import MinMax

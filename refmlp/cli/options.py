@@ -7,13 +7,17 @@ import csv
 import json
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from typing import Any, BinaryIO, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
-from ..engine.choice import ENGINES
 from ..files import atomic_file, check_output
-from ..tables.table import DATE_ORDERS, MARKS, Spelling
+from ..runtime import DATE_ORDERS
+from ..tables.table import MARKS, Spelling
+
+if TYPE_CHECKING:
+    from ..engine.pool import Execution
 
 
 def names(text: str) -> list[str]:
@@ -103,6 +107,31 @@ def print_json(name: str, document: Mapping[str, Any], file: TextIO | None = Non
     print(json.dumps({"format": f"refmlp-{name}", "version": 1, **document}), file=file)
 
 
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--workers", type=int, help="the most processes to use (default: every core)"
+    )
+
+
+@contextmanager
+def execution(arguments: argparse.Namespace) -> Iterator[Execution]:
+    """A command has no threads yet, so where it is safe, workers are forked. That is far
+    quicker."""
+    from ..engine.cores import usable_cores
+    from ..engine.pool import MAX_WORKERS, Execution, ParallelContext
+
+    workers = min(usable_cores(), MAX_WORKERS) if arguments.workers is None else arguments.workers
+    with (
+        ParallelContext(workers, start_method="fork" if sys.platform == "linux" else None) as pool,
+        warnings.catch_warnings(),
+    ):
+        if arguments.workers is None:
+            warnings.filterwarnings("ignore", "refmlp cannot start workers")
+        yield Execution(arguments.engine, pool)
+
+
 def add_engine(parser: argparse.ArgumentParser, default: str = "auto") -> None:
     purpose = f"changes the time taken, never the result (default: {default})"
-    parser.add_argument("--engine", choices=ENGINES, default=default, help=purpose)
+    parser.add_argument(
+        "--engine", choices=("auto", "reference", "fast"), default=default, help=purpose
+    )

@@ -42,6 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--strict", action="store_true", help="refuse gaps, unseen categories and far-out values")
     add("--json", action="store_true", help="write a JSON object on each line, in place of CSV")
     options.add_engine(parser)
+    options.add_workers(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -50,14 +51,17 @@ def run(arguments: argparse.Namespace) -> int:
     keeps_all = "*" in arguments.keep
     expected, spelling = (
         [*model.names, *([] if keeps_all else arguments.keep)],
-        options.spelling(arguments, model.header),
+        options.spelling(arguments, model.layout.header),
     )
-    with open_table(arguments.data, expected, spelling, live=True) as table:
+    with (
+        open_table(arguments.data, expected, spelling, live=True) as table,
+        options.execution(arguments) as execution,
+    ):
         kept = range(len(table.names)) if keeps_all else table.find(arguments.keep)
         asked = arguments.probabilities, arguments.threshold, arguments.interval, arguments.json
         sheet = Sheet(model, table.names, kept, *asked, arguments.engine)
         tally = Tally(model.columns, table.source, arguments.strict)
-        lines = sheet.lines(table, tally)
+        lines = sheet.lines(table, tally, execution)
         if not table.live:
             _check_sample(model, table)
         with options.output(arguments.output, arguments.force) as out:

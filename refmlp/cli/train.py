@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import Any
 
 from .. import checks
-from ..engine.pool import Execution, ParallelContext
 from ..files import write_text
 from ..model.charts.losses import loss_plot
 from ..model.formats.loading import load
@@ -64,7 +63,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_reports(parser, "the loss curves")
     parser.add_argument("--verbose", action="store_true", help="print every epoch to stderr")
     options.add_engine(parser)
-    parser.add_argument("--workers", type=int, default=1, help="processes to use (default: 1)")
+    options.add_workers(parser)
     group = parser.add_argument_group(
         "settings", "Those with no default are chosen to suit the table."
     )
@@ -89,14 +88,11 @@ def run(arguments: argparse.Namespace) -> int:
     options.check_outputs([arguments.output, arguments.plot], inputs, arguments.force)
 
     watch = Watch(arguments.max_seconds, arguments.verbose)
-    pool, spelling = (
-        ParallelContext(arguments.workers),
-        options.spelling(arguments, start.header if start else True),
-    )
+    spelling = options.spelling(arguments, start.layout.header if start else True)
     with open_tables(arguments.data, request.names(), spelling) as table:
         examples = examples_of(table, request)  # Here Ctrl-C still ends it at once.
-    with watch.watching(), pool:
-        runtime = Runtime(watch, Execution(arguments.engine, pool), watch.is_overdue)
+    with watch.watching(), options.execution(arguments) as execution:
+        runtime = Runtime(watch, execution, watch.is_overdue)
         outcome = train_examples(examples, table, request, runtime)
         saved = _saved(outcome.model, arguments.output, arguments.force)
         if arguments.plot is not None:

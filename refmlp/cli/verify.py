@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 
 from ..checks import printable
-from ..engine.pool import Execution, ParallelContext
-from ..model.formats.loading import as_model, load, load_saved
+from ..model.formats.loading import load, load_saved
+from ..model.formats.others import as_model
 from ..model.training.ensemble import Runtime
 from ..model.training.verification import verification
 from ..tables.joined import open_tables
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_reports(parser)
     options.add_engine(parser)
-    parser.add_argument("--workers", type=int, default=1, help="processes to use (default: 1)")
+    options.add_workers(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -40,8 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         return open_tables(arguments.data, names, replace(stored, **stated))
 
     start, watch = load(arguments.start) if arguments.start else None, Watch(None, False)
-    with ParallelContext(arguments.workers) as pool, watch.status:
-        runtime = Runtime(watch, Execution(arguments.engine, pool))
+    with options.execution(arguments) as execution, watch.status:
+        runtime = Runtime(watch, execution)
         found = verification(as_model(saved), opener, start, runtime).differences
     found = [EDITED] * (not is_intact) + found
     if arguments.json:

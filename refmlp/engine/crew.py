@@ -29,9 +29,7 @@ class Crew:
         self.started = False
 
     def start(self, count: int, start_method: str | None) -> None:
-        if multiprocessing.current_process().daemon:
-            raise ChildProcessError("a daemonic process may not have children")
-        context: Any = multiprocessing.get_context(start_method)
+        context = context_for(start_method)
         below = None  # Worker 1 sends its sums to the caller.
         for _ in range(count):
             ours, theirs = context.Pipe()
@@ -84,10 +82,20 @@ class Crew:
         )
 
 
-def _serve(caller: Connection, above: Connection, below: Connection | None) -> None:
-    """A worker's life: take a job, then work on shares of it until the next."""
+def context_for(start_method: str | None) -> Any:
+    if multiprocessing.current_process().daemon:
+        raise ChildProcessError("a daemonic process may not have children")
+    return multiprocessing.get_context(start_method)
+
+
+def become_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller decides what Ctrl-C means.
     threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _serve(caller: Connection, above: Connection, below: Connection | None) -> None:
+    """A worker's life: take a job, then work on shares of it until the next."""
+    become_worker()
     with suppress(EOFError, OSError):  # A neighbour has gone, and the caller will say so.
         try:
             check_float_environment()

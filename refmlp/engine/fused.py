@@ -8,7 +8,7 @@ the source.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
 from math import sqrt
@@ -18,16 +18,23 @@ from ..floats import buffer_of
 from ..spec.bits import Buffer
 from ..spec.mlp import BETA1, BETA2, EPSILON, Floats, Mlp, step_size
 from .functions import quick_exp, quick_log
+from .pool import Execution
+from .seam import prefers_plain_loops
 from .sparse import Batch, Entries, SparseEngine, WrittenOut
 
 MAX_HIDDEN, MAX_LAST_LAYER = 128, 2_100  # Past these, the source would be too long to repay itself.
 
 
-def sparse_engine(name: str, sizes: Sequence[int], classify: bool) -> SparseEngine:
+def is_fused(name: str, sizes: Sequence[int]) -> bool:
     fits = len(sizes) == 3 and sizes[1] <= MAX_HIDDEN and sizes[1] * sizes[2] <= MAX_LAST_LAYER
-    if name == "reference" or not fits:
-        return WrittenOut("fast" if name == "auto" else name, classify)
-    return Fused(classify)
+    return fits and name != "reference"
+
+
+def sparse_engine(execution: Execution, sizes: Sequence[int], classify: bool) -> SparseEngine:
+    if is_fused(execution.engine, sizes):
+        return Fused(classify)
+    quick = execution.engine == "auto" and not prefers_plain_loops()
+    return WrittenOut(replace(execution, engine="fast") if quick else execution, classify)
 
 
 @dataclass(frozen=True)

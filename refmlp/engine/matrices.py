@@ -52,11 +52,6 @@ class DenseLayer:
         skip_zeros = self.finite and not self.negative_zero
         return combine([self.b] * len(inputs), inputs, self.by_input, skip_zeros, self.single)
 
-    def forward_entries(self, entries: Sequence[tuple[int, float]]) -> Floats:
-        """One row, given as its inputs that are not zero. Only a zero's sign can differ."""
-        vectors, xs = [self.by_input[i] for i, _ in entries], [x for _, x in entries]
-        return combine([self.b], [xs], vectors, False, self.single)[0]
-
     def backward(self, deltas: Matrix, live: Sequence[int], live_inputs: Sequence[int]) -> Matrix:
         """Weights that are not finite need no care here: they already doom the epoch."""
         by_output = [self.w[j * self.n_in : (j + 1) * self.n_in] for j in live]

@@ -8,9 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from time import perf_counter, process_time
+from typing import TYPE_CHECKING
 
 from .. import checks
+from ..spec.classifier import add_up
 from ..spec.mlp import Floats, Mlp, Sums
 from .choice import ENGINES, local_engine
 from .relay import BatchShare, OutputShare, divide, take_turn
@@ -29,17 +31,46 @@ MIN_SHARE_ROWS = 8
 MIN_SHARE_WORK = 20_000
 
 
+class Referee:
+    """Where the cores are busy, waiting for a worker takes longer than doing its share. Then
+    sharing rests for a while, and for twice as long each time that it turns out so again."""
+
+    TRIAL = 4  # batches
+    MARGIN = 0.8  # The caller's own time includes the sending, so it overstates working alone.
+
+    def __init__(self) -> None:
+        self.resting, self.next_rest = 0, 4 * self.TRIAL
+        self.outcomes: list[tuple[float, float]] = []
+
+    def rest(self) -> None:
+        self.resting = max(self.resting - 1, 0)
+
+    def note(self, taken: float, alone: float) -> None:
+        self.outcomes.append((taken, alone))
+        if len(self.outcomes) == self.TRIAL:
+            taken, alone = (add_up(times, float) for times in zip(*self.outcomes))
+            loses, self.outcomes = taken > self.MARGIN * alone, []
+            self.resting = self.next_rest * loses
+            self.next_rest = 2 * self.next_rest if loses else 4 * self.TRIAL
+
+
 class ParallelContext:
     """More processes for the same bits.
 
     `workers` counts the caller. The others start at the first batch that is worth sharing and
-    last until the context closes. With an `executor`, mlp_fit sends whole restarts to that.
+    last until the context closes. An `executor` takes restarts, members and folds instead.
     """
 
     def __init__(
         self, workers: int = 1, *, executor: Executor | None = None, start_method: str | None = None
     ) -> None:
+        if hasattr(workers, "submit"):
+            raise TypeError(
+                "give an executor by name: ParallelContext(executor=client.get_executor())"
+            )
         self.workers = checks.integer("workers", workers, 1, MAX_WORKERS)
+        if hasattr(executor, "get_executor"):
+            raise TypeError("executor is a Dask Client; give its client.get_executor() instead")
         if executor is not None and not (
             hasattr(executor, "submit") and hasattr(executor, "shutdown")
         ):
@@ -50,6 +81,7 @@ class ParallelContext:
         self.start_method = start_method
         self.shared_batches = 0  # how many batches have really been split
         self._crew: Crew | None = None
+        self.referee = Referee()
         self._closed = False
         self._busy = threading.Lock()
 
@@ -66,10 +98,8 @@ class ParallelContext:
 
     @contextmanager
     def _open(self, name: str, job: Job) -> Iterator[Engine]:
-        if self._closed:
-            raise ValueError("this ParallelContext is closed")
         # The workers serve one job at a time. Another that comes meanwhile runs by itself.
-        if self.workers == 1 or not self._busy.acquire(blocking=False):
+        if self.open_workers() == 1 or not self._busy.acquire(blocking=False):
             yield local_engine(name, job)
             return
         try:
@@ -80,20 +110,37 @@ class ParallelContext:
         finally:
             self._busy.release()
 
-    def _hire(self) -> Crew | None:
-        """The workers, or None after a warning on a host that cannot have any."""
+    def open_workers(self) -> int:
+        if self._closed:
+            raise ValueError("this ParallelContext is closed")
+        return self.workers
+
+    @contextmanager
+    def or_alone(self) -> Iterator[None]:
+        """Around the starting of processes, which a host may not allow. Pyodide cannot even
+        import."""
+        try:
+            yield
+        except (ImportError, OSError) as cause:
+            self._dismiss()
+            self.workers = 1
+            message = f"refmlp cannot start workers ({cause}); one process gives the same bits"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+    def hire(self) -> Crew | None:
+        """The workers that share batches, or None on a host that cannot have any."""
         if self._crew is None and not self._closed:
-            try:
-                from .crew import Crew  # Pyodide has no _multiprocessing.
+            with self.or_alone():
+                from .crew import Crew
 
                 self._crew = Crew()
                 self._crew.start(self.workers - 1, self.start_method)
-            except (ImportError, OSError) as cause:
-                self._dismiss()
-                self.workers = 1
-                message = f"refmlp cannot start workers ({cause}); one process gives the same bits"
-                warnings.warn(message, RuntimeWarning, stacklevel=2)
         return self._crew
+
+    def kill_workers(self) -> None:
+        """From another thread. Whoever is waiting for them then gets a WorkerError."""
+        for process in self._crew.processes if self._crew else ():
+            process.kill()
 
     def _dismiss(self) -> None:
         if self._crew is not None:
@@ -126,18 +173,22 @@ class _PooledEngine(Engine):
         for run in runs(rows, self.pool.workers * run_length(m)):
             crew, (*shares, own) = self._divide(m, run)
             if crew is None:
+                self.pool.referee.rest()
                 self.local.add_batch(m, run, sums, update)
                 continue
+            began = perf_counter(), process_time()
             for k, share in enumerate(shares):
                 start = sums if k == 0 else None
                 crew.send(len(shares) - k, BatchShare(m.sizes, m.w, m.b, share, update, start))
             take_turn(m, self.local.passes(m, own, update), sums, partial(crew.receive, 1), None)
             self.pool.shared_batches += 1
+            alone = (process_time() - began[1]) * len(run) / len(own)
+            self.pool.referee.note(perf_counter() - began[0], alone)
 
     def _divide(self, m: Mlp, rows: Sequence[int]) -> tuple[Crew | None, list[Sequence[int]]]:
         worthwhile = min(len(rows) // MIN_SHARE_ROWS, len(rows) * m.n_w // MIN_SHARE_WORK)
-        parts = min(self.pool.workers, worthwhile)
-        crew = self.pool._hire() if parts > 1 else None
+        parts = 1 if self.pool.referee.resting else min(self.pool.workers, worthwhile)
+        crew = self.pool.hire() if parts > 1 else None
         if crew is None:
             return None, [rows]
         if not self.briefed:
@@ -156,16 +207,16 @@ class Execution:
 
     def __post_init__(self) -> None:
         checks.choice("engine", self.engine, ENGINES)
+        if hasattr(self.pool, "submit"):
+            raise TypeError(
+                "execution takes ParallelContext(executor=…), such as client.get_executor()"
+            )
         if self.pool is not None:
             checks.instance("execution", self.pool, ParallelContext)
 
     @property
     def executor(self) -> Executor | None:
         return self.pool.executor if self.pool else None
-
-    @contextmanager
-    def spread(self, function: Any, shared: Any) -> Iterator[Any]:
-        yield lambda tasks, _: [function(shared, *task) for task in tasks]
 
     def open(self, job: Job) -> AbstractContextManager[Engine]:
         return (self.pool or ParallelContext())._open(self.engine, job)

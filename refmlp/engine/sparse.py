@@ -8,15 +8,16 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ..spec.bits import Buffer, zeros
 from ..spec.classifier import Design, Stage
 from ..spec.mlp import Floats, Mlp
-from .choice import local_engine
 from .layout import zero_sums
-from .seam import Job, LocalEngine, run_length
+from .pool import Execution
+from .seam import Engine, Job, run_length
 
 Entries = Sequence[tuple[int, float]]
 Example = tuple[Entries, Any]  # with its class, or its list of targets
@@ -43,12 +44,15 @@ class SparseEngine(Protocol):
 class WrittenOut:
     """For any network: a few rows at a time get their zeros back, and go to a dense engine."""
 
-    name: str
+    execution: Execution
     classify: bool
 
     def outputs(self, m: Mlp, rows: Sequence[Entries]) -> list[Floats]:
-        runs = (rows[k : k + run_length(m)] for k in range(0, len(rows), run_length(m)))
-        return [y for run in runs for y in self._engine(m, run, ()).outputs(m, range(len(run)))]
+        results: list[Floats] = []
+        for start in range(0, len(rows), run_length(m)):
+            with self._engine(m, run := rows[start : start + run_length(m)], ()) as engine:
+                results += engine.outputs(m, range(len(run)))
+        return results
 
     def train(
         self, m: Mlp, batches: Iterable[Batch], lr: float, alpha: float, loss: float
@@ -59,14 +63,15 @@ class WrittenOut:
             for start in range(0, len(batch), run_length(m)):
                 rows, answers = zip(*batch[start : start + run_length(m)])
                 Y = answers if self.classify else array("d", (y for ys in answers for y in ys))
-                (engine := self._engine(m, rows, Y)).add_batch(m, range(len(rows)), sums)
+                with self._engine(m, rows, Y) as engine:
+                    engine.add_batch(m, range(len(rows)), sums)
             engine.adam(m, sums, len(batch), lr, alpha)
             loss = sums.loss
         return loss
 
-    def _engine(self, m: Mlp, rows: Sequence[Entries], Y: Floats) -> LocalEngine:
+    def _engine(self, m: Mlp, rows: Sequence[Entries], Y: Floats) -> AbstractContextManager[Engine]:
         X = zeros(0)
         for entries in rows:
             X += written_out(entries, m.sizes[0])
         design = Design([[Stage("relu")]] * (m.n_layers - 1) + [[]]) if self.classify else None
-        return local_engine(self.name, Job(X, Y, design))
+        return self.execution.open(Job(X, Y, design))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..aner.data import Dataset
@@ -25,7 +24,7 @@ def by_feature(model: Model) -> Model:
     """The same model, for rows in which each category is already a feature of 1 or 0."""
     columns, steps = unscaled_columns(model.columns)
     features = [Column(name, ()) for name in input_names(columns)]
-    return replace(model, columns=scaled_columns(features, *steps))
+    return model.replaced(columns=scaled_columns(features, *steps))
 
 
 def holds_features(model: Model, row: Any) -> bool:
@@ -43,7 +42,8 @@ def aligned_rows(data: Dataset, model: Model, named: bool) -> tuple[Model, Itera
     columns = data.source.columns
     if not (named and data.source.named) and not is_plain(model.columns):
         return model, (
-            (k, cells_of(row, model.names, model.unused)) for k, row in enumerate(data.features())
+            (k, cells_of(row, model.names, model.layout.unused))
+            for k, row in enumerate(data.features())
         )
     if not (named and data.source.named):
         found, wanted = len(data.feature_names()), model.network.sizes[0]
@@ -52,7 +52,7 @@ def aligned_rows(data: Dataset, model: Model, named: bool) -> tuple[Model, Itera
         return by_feature(model), enumerate(data.features())
     theirs = {name_key(c.name): "category" if c.categories else "number" for c in columns}
     ours = {name_key(column["name"]): column["type"] for column in model.columns}
-    if theirs != ours and not (model.unused and ours.items() <= theirs.items()):
+    if theirs != ours and not (model.layout.unused and ours.items() <= theirs.items()):
         raise ValueError(
             f"the data's features ({show_all(data.feature_names())}) are not "
             f"the model's ({show_all(model.names)})"

@@ -69,7 +69,7 @@ def fit_model(
         validated_on=joined(validated_on, held_out),
         outcome=outcome,
     )
-    return replace(model, network=kept.network, training=dict(ORIGIN), state=lineage)
+    return model.replaced(weights=kept.network, training=dict(ORIGIN), state=lineage)
 
 
 def keep_better(
@@ -77,11 +77,11 @@ def keep_better(
 ) -> FittedClassifier:
     """The start, unless the new fit has a lower validation loss, under the new fit's objective."""
     past, now = start.model.state, new.model.state
-    rival = FittedClassifier(replace(start.model, state=now))
+    rival = FittedClassifier(start.model.replaced(state=now))
     if new.evaluate(held_out).loss() < rival.evaluate(held_out).loss():
         return new
     chosen_by = past and replace(past, validated_on=joined(past.validated_on, held_out))
-    return FittedClassifier(replace(start.model, state=chosen_by))
+    return FittedClassifier(start.model.replaced(state=chosen_by))
 
 
 def _untrained(plan: ClassifierPipeline, data: Dataset) -> Model:

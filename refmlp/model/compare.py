@@ -9,8 +9,8 @@ from typing import Any
 from ..engine.layout import layer_spans, locate
 from ..floats import to_hex, ulps_apart
 from ..spec.mlp import MinMax, Mlp
-from .formats.loading import Saved
 from .formats.model_file import model_document
+from .formats.others import Saved
 from .model import Model
 
 

@@ -9,13 +9,14 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from math import isfinite, nan, sqrt
-from typing import Any
+from itertools import count
+from math import nan, sqrt
+from typing import Any, NamedTuple
 
 from .. import runtime
-from ..engine.sparse import Entries
 from ..runtime import Record
 
+Entries = Sequence[tuple[int, float]]
 Encoder = Callable[[Any], Entries]
 REMEMBERED = 4_096  # values of a column
 
@@ -48,14 +49,11 @@ def encoder_of(column: Record, start: int, scale: float = 1.0) -> Encoder:
         inputs = runtime.encode(column, value)
         return tuple((i, x * scale) for i, x in enumerate(inputs, start) if x)
 
-    shape = [[step["op"] for step in steps] for steps in column["encodings"]]
     remembered: Encoder = lru_cache(REMEMBERED)(plainly)
-    if shape == [["one_hot"]]:
+    if _shape(column) == [["one_hot"]]:
         return _category(column["encodings"][0][0], start, scale, remembered)
-    extras: list[list[list[str]]] = [[], [["gap"]], [["hats"]], [["gap"], ["hats"]]]
-    if shape[:1] == [["fill", "clip", "standard", "soften"]] and shape[1:] in extras:
-        return _number(column, start, scale, remembered)
-    return remembered
+    spline = spline_of(column, start)
+    return _number(spline, start, scale, remembered) if spline else remembered
 
 
 def _category(step: Record, start: int, scale: float, plainly: Encoder) -> Encoder:
@@ -74,15 +72,37 @@ def _category(step: Record, start: int, scale: float, plainly: Encoder) -> Encod
 _key = lru_cache(1 << 16)(runtime.category_key)
 
 
-def _number(column: Record, start: int, scale: float, plainly: Encoder) -> Encoder:
+def _shape(column: Record) -> list[list[str]]:
+    return [[step["op"] for step in steps] for steps in column["encodings"]]
+
+
+class Spline(NamedTuple):
+    """The encodings that `train` gives a column of numbers."""
+
+    lo: float
+    hi: float
+    center: float
+    spread: float
+    limit: float
+    knots: Sequence[float]
+    places: Sequence[int]  # each knot's input, or 0 for the one that is omitted
+
+
+def spline_of(column: Record, start: int) -> Spline | None:
+    shape = _shape(column)
+    extras: list[list[list[str]]] = [[], [["gap"]], [["hats"]], [["gap"], ["hats"]]]
+    if shape[:1] != [["fill", "clip", "standard", "soften"]] or shape[1:] not in extras:
+        return None
     (_, clip, standard, soften), *others = column["encodings"]
-    lo, hi, (center,), (spread,) = clip["lo"], clip["hi"], standard["center"], standard["scale"]
-    limit, hats = soften["limit"], others[-1][0] if others else {}
-    knots, omit = hats.get("knots", ()), hats.get("omit")
-    first = start + len(others)
-    places = [
-        first + k - (omit is not None and k > omit) if k != omit else 0 for k in range(len(knots))
-    ]
+    hats = others[-1][0] if others else {}
+    knots, omit, inputs = hats.get("knots", ()), hats.get("omit"), count(start + len(others))
+    places = [0 if k == omit else next(inputs) for k in range(len(knots))]
+    scaling = standard["center"][0], standard["scale"][0], soften["limit"]
+    return Spline(clip["lo"], clip["hi"], *scaling, knots, places)
+
+
+def _number(spline: Spline, start: int, scale: float, plainly: Encoder) -> Encoder:
+    lo, hi, center, spread, limit, knots, places = spline
     inner = len(knots) - 1
 
     def encode(x: float) -> Entries:
@@ -101,4 +121,4 @@ def _number(column: Record, start: int, scale: float, plainly: Encoder) -> Encod
                 entries.append((places[k], up * scale))
         return entries
 
-    return encode if isfinite(hi - lo) else plainly
+    return encode

@@ -47,7 +47,9 @@ def _own_targets(model: Model) -> list[Record]:
 
 def labelled_examples(model: Model, table: Table, names: Sequence[str] = ()) -> Examples:
     """With labels as the model spells them. Rows of a class that it lacks are left out, if few."""
-    examples = read_known(table, model.columns, target_records(model, names), model.separator)
+    examples = read_known(
+        table, model.columns, target_records(model, names), model.layout.separator
+    )
     if model.task != "classify":
         return examples
     (target,), exact = examples.targets, {cell_text(label): label for label in model.classes}

@@ -24,17 +24,19 @@ class Mixer:
     layer's sums is its own, so swapping one cell takes one subtraction and one addition."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.first = model, model.kernel_layers[0]
+        self.record, self.kernels = model.record, model.predictor.kernels
 
     def parts(self, values: Sequence[Any]) -> list[Floats]:
-        sums = (self.first.forward_entries(f(x)) for f, x in zip(self.model.encoders, values))
-        return [list(map(sub, one, self.first.b)) for one in sums]
+        sums = (self.kernels.first_sums(f(x)) for f, x in zip(self.kernels.encoders, values))
+        return [list(map(sub, one, self.kernels.biases[0])) for one in sums]
 
     def sums(self, parts: Sequence[Floats]) -> Floats:
-        return [add_up(terms, float, bias) for bias, terms in zip(self.first.b, zip(*parts))]
+        return [
+            add_up(terms, float, bias) for bias, terms in zip(self.kernels.biases[0], zip(*parts))
+        ]
 
     def result(self, sums: Floats) -> Floats:
-        return _quantities(self.model.record, (), self.model.after_first_sums(sums))
+        return _quantities(self.record, (), self.kernels.after_first_sums(sums))
 
     @staticmethod
     def swapped(sums: Floats, old: Floats, new: Floats) -> Floats:

@@ -1,52 +1,84 @@
-"""The one Model, whatever trained, imported or loaded it."""
+"""The one Model, whatever trained, imported or loaded it.
+
+Loading one and predicting a few rows must start quickly, so all else is imported when it is used.
+"""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from .. import checks, runtime
-from ..engine.layout import layer_spans
-from ..engine.matrices import DenseLayer, dense_layers
-from ..engine.seam import prefers_plain_loops
 from ..files import Path, document_text, write_text
-from ..runtime import Floats, Record
-from ..spec.mlp import Mlp
-from ..tables.rows import table_of
-from ..tables.table import Row, Table
-from ..tables.typed import RowReader
-from .encoders import Encoder, encoder_of, spans_of
-from .features import placed
-from .oddities import ENOUGH_ROWS, Tally
+from ..floats import check_rounding
+from ..runtime import Record
+from ..spec.bits import Buffer
+from .predictor import Predictor
 from .readers import Reader, prediction_reader
 
 if TYPE_CHECKING:
     from ..aner.lineage import Lineage
     from ..engine.pool import ParallelContext
+    from ..spec.mlp import Mlp
+    from ..tables.table import Row, Table
     from .training.verification import Verification
 
 T = TypeVar("T")
 Rows = Any  # a list of rows, or a data frame
+
 MAX_WINDOW = 10_000
-
 TASKS = {"values": "regress", "softmax": "classify", "binary": "classify", "anomaly": "anomaly"}
+PARTS = ("columns", "weights", "activations", "output", "precision", "training", "state", "layout")
 
 
-@dataclass(frozen=True, repr=False)
+class Weights(NamedTuple):
+    """Laid out by rule L1."""
+
+    sizes: Sequence[int]
+    w: Buffer
+    b: Buffer
+
+
+class Layout(NamedTuple):
+    """Of the table that a model was trained on."""
+
+    separator: str = ","
+    header: bool = True
+    unused: Sequence[int] = ()  # the places, among its inputs, of those that were left out
+
+
 class Model:
-    columns: Sequence[Record]  # how each cell becomes inputs
-    network: Mlp
-    activations: Sequence[Sequence[str]]  # what follows each layer's sums
-    output: Record  # the rule that turns the last layer's values into a prediction
-    precision: str = "Float64"
-    training: dict[str, Any] = field(default_factory=dict)  # where it came from
-    state: Lineage | None = None  # what a warm start goes on from
-    unused: Sequence[int] = ()  # the places, among the training table's inputs, of those left out
-    separator: str = ","  # of the training table
-    header: bool = True  # whether that had one
+    def __init__(
+        self, columns: Sequence[Record], weights: Weights | Mlp,
+        activations: Sequence[Sequence[str]], output: Record, precision: str = "Float64",
+        training: dict[str, Any] | None = None, state: Lineage | None = None,
+        layout: Layout = Layout(),  # noqa: B008
+    ) -> None:  # fmt: skip
+        self.columns = columns  # how each cell becomes inputs
+        self.weights = Weights(weights.sizes, weights.w, weights.b)
+        self.activations = activations  # what follows each layer's sums
+        self.output = output  # the rule that turns the last layer's values into a prediction
+        self.precision = precision
+        self.training = training or {}  # where it came from
+        self.state = state  # what a warm start goes on from
+        self.layout = layout
+
+    def replaced(self, **parts: Any) -> Model:
+        return Model(**{**self.__getstate__(), **parts})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in PARTS}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and self.__getstate__() == other.__getstate__()
+
+    def __repr__(self) -> str:
+        what = self.output.get("names") or [self.output.get("name")]
+        subject = "" if self.task == "anomaly" else f" {runtime.show_all(what, 3)}"
+        shape = "-".join(map(str, self.weights.sizes))
+        return f"<Model: {self.task}{subject} from {len(self.columns)} columns, network {shape}>"
 
     @property
     def names(self) -> list[str]:
@@ -63,12 +95,6 @@ class Model:
         if self.task != "classify":
             raise ValueError(f"only a classifier has probabilities; this one's task is {self.task}")
         return list(self.output["labels"])
-
-    def __repr__(self) -> str:
-        what = self.output.get("names") or [self.output.get("name")]
-        subject = "" if self.task == "anomaly" else f" {runtime.show_all(what, 3)}"
-        shape = "-".join(map(str, self.network.sizes))
-        return f"<Model: {self.task}{subject} from {len(self.columns)} columns, network {shape}>"
 
     def predict(
         self, rows: Rows, *, strict: bool = False, threshold: float | None = None,
@@ -89,16 +115,21 @@ class Model:
         return self.classes and self.for_each(rows, runtime.class_probabilities, strict)
 
     def for_each(self, rows: Rows, read: Reader[T], strict: bool = False) -> list[T]:
-        table = table_of(rows, self.names, self.unused)
-        typed = list(self.typed(table, table.rows))
-        if strict or len(typed) >= ENOUGH_ROWS:
-            tally = Tally(self.columns, table.source, strict)
-            typed = list(tally(typed))
-            tally.check_file()
+        check_rounding()
+        if not strict and (results := self.predictor.of_few(rows, read)) is not None:
+            return results
+        from ..tables.rows import table_of
+        from .oddities import Tally
+
+        table = table_of(rows, self.names, self.layout.unused)
+        tally = Tally(self.columns, table.source, strict)
+        typed = list(tally(self.typed(table, table.rows)))
+        tally.check_file()
         return list(self.results(iter(typed), read, table.source))
 
     def evaluate(self, rows: Rows, target: str | Sequence[str] = ()) -> dict[str, Any]:
         """The scores on labelled rows. A list has the targets after the inputs."""
+        from ..tables.rows import table_of
         from .evaluation import evaluation, target_records
 
         given = checks.names("target", target)
@@ -108,9 +139,10 @@ class Model:
     def explain(self, rows: Rows, row: int | None = None) -> dict[str, Any]:
         """The columns by their importance over these rows; or their parts in the row of this
         index."""
+        from ..tables.rows import table_of
         from .explanation import one_row, ranking
 
-        table = table_of(rows, self.names, self.unused)
+        table = table_of(rows, self.names, self.layout.unused)
         if not (typed := list(self.typed(table, table.rows))):
             raise table.error("no rows of data")
         if row is None:
@@ -152,65 +184,52 @@ class Model:
         write_text(path, python_source(self.record), overwrite)
 
     def layers_in_words(self) -> str:
-        sizes = self.network.sizes
+        sizes = self.weights.sizes
         layers = (" ".join([str(n), *names]) for n, names in zip(sizes[1:], self.activations))
         return " > ".join([str(sizes[0]), *layers])
 
     @cached_property
+    def network(self) -> Mlp:
+        from ..spec.mlp import network
+
+        return network(*self.weights)
+
+    @cached_property
     def record(self) -> Record:
         """All that prediction needs, as the plain data that the runtime takes."""
-        m, layers = self.network, []
-        for layer, names in enumerate(self.activations):
-            (weights, biases), n_in = layer_spans(m, layer), m.sizes[layer]
-            units = [m.w[k : k + n_in] for k in range(weights.start, weights.stop, n_in)]
-            layers.append({"activations": names, "biases": m.b[biases], "weights": units})
+        (sizes, w, b), layers, w0, b0 = self.weights, [], 0, 0
+        for names, n_in, n_out in zip(self.activations, sizes, sizes[1:]):
+            units = [w[k : k + n_in] for k in range(w0, w0 + n_out * n_in, n_in)]
+            layers.append({"activations": names, "biases": b[b0 : b0 + n_out], "weights": units})
+            w0, b0 = w0 + n_out * n_in, b0 + n_out
         parts = {"precision": self.precision, "columns": self.columns, "output": self.output}
-        return {**parts, "unused": self.unused, "layers": layers}
+        return {**parts, "unused": self.layout.unused, "layers": layers}
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.record)
 
     def typed(self, table: Table, rows: Iterable[Row]) -> Iterator[Row]:
         """The values of the model's columns in these rows of a table."""
-        return RowReader(table, self.columns, self.separator)(rows)
+        from ..tables.typed import RowReader
+
+        return RowReader(table, self.columns, self.layout.separator)(rows)
 
     def results(
         self, rows: Iterator[Row], read: Reader[T], source: str, engine: str = "auto"
     ) -> Iterator[T]:
         """What `read` makes of each row of values, as soon as that row has come."""
-        plain = engine == "reference" or (engine == "auto" and prefers_plain_loops())
-        forward, record = self._plain_forward if plain else self._quick_forward, self.record
+        from .features import placed
+
+        check_rounding()
+        forward = self.predictor.plainly if engine == "reference" else self.predictor.forward
         history: list[Any] = []
         for number, values in rows:
             try:
-                yield read(record, runtime.windowed(self.output, history, values), forward(values))
+                seen = runtime.windowed(self.output, history, values)
+                yield read(self.record, seen, forward(values))
             except ValueError as problem:
                 raise placed(problem, source, number) from None
-
-    def _plain_forward(self, values: Sequence[Any]) -> Floats:
-        return runtime.forward(self.record, runtime.encode_row(self.columns, values))
-
-    def _quick_forward(self, values: Sequence[Any]) -> Floats:
-        try:
-            entries = [entry for f, value in zip(self.encoders, values) for entry in f(value)]
-        except ValueError:
-            return self._plain_forward(values)  # That names the column.
-        return self.after_first_sums(self.kernel_layers[0].forward_entries(entries))
-
-    def after_first_sums(self, sums: Floats) -> Floats:
-        r = runtime.rounding(self.record)
-        outputs = runtime.activate(self.activations[0], sums, r)
-        for layer, names in zip(self.kernel_layers[1:], self.activations[1:]):
-            outputs = runtime.activate(names, layer.forward([outputs])[0], r)
-        return outputs
-
-    @cached_property
-    def encoders(self) -> list[Encoder]:
-        return [encoder_of(c, span.start) for c, span in zip(self.columns, spans_of(self.columns))]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self)}
-
-    @cached_property
-    def kernel_layers(self) -> list[DenseLayer]:
-        return dense_layers(self.network, self.precision)
 
 
 def relu_layers(m: Mlp) -> list[list[str]]:

@@ -17,6 +17,8 @@ from ..tables.table import Row
 GAP, UNSEEN, FAR = "gap", "unseen category", "far-out value"
 ENOUGH_ROWS = 24  # to tell that a file is the wrong one
 
+Counts = tuple[int, Counter[tuple[str, int]], dict[int, Any]]
+
 
 def oddity_of(column: Record) -> Callable[[Any], str | None]:
     """A function that says what is odd about a value of this column, if anything."""
@@ -55,6 +57,14 @@ class Tally:
                 if kind := test(value):
                     self._note(kind, k, value, row[0])
             yield row
+
+    def found(self) -> Counts:
+        return self.rows, self.counts, self.examples
+
+    def add(self, later: Counts) -> None:
+        self.rows += later[0]
+        self.counts.update(later[1])
+        self.examples = {**later[2], **self.examples}
 
     def _note(self, kind: str, k: int, value: Any, row: int) -> None:
         if self.strict:

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from .. import checks
 from ..runtime import Floats, Record, class_probabilities, prediction
-from .intervals import with_intervals
 
 T = TypeVar("T")
 # From the model's record, a row's values and the network's outputs, to what is wanted of the row.
@@ -22,6 +21,8 @@ def prediction_reader(
             raise ValueError(
                 "a threshold is for two classes or anomalies, and an interval for numbers"
             )
+        from .intervals import with_intervals
+
         widened = with_intervals(rule, training, interval)
         return lambda *row: widened(prediction(*row))
     if threshold is None:

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, tee
+from itertools import chain, islice, tee
 from typing import Any
 
+from ..engine.pool import Execution
+from ..engine.spread import WORTH_A_SPAWN, Spread
 from ..runtime import Verdict, cell_text, class_probabilities, name_key
 from ..tables.table import Row, Table
+from ..tables.typed import RowReader
 from ..tables.writer import csv_line
 from .model import Model
-from .oddities import Tally
+from .oddities import Counts, Tally
 from .readers import Reader, prediction_reader
+
+BLOCK_CELLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -53,23 +58,52 @@ class Sheet:
             return class_probabilities
         return (lambda *row: [read(*row)]) if self.model.task == "classify" else read
 
-    def lines(self, table: Table, tally: Tally) -> Iterator[str]:
+    def lines(self, table: Table, tally: Tally, execution: Execution) -> Iterator[str]:
         """What is wrong with the request or the columns is raised at once, before any line."""
-        rows, again = tee(table.rows)
-        header = [] if self.as_json else [csv_line(self.header())]
-        return chain(
-            header, self.row_lines(tally(self.model.typed(table, rows)), again, table.source)
-        )
+        reader = RowReader(table, self.model.columns, self.model.layout.separator)
+        header, _ = [] if self.as_json else [csv_line(self.header())], self.reader()
+        if table.live or self.model.output.get("window", 1) > 1:
+            return chain(header, self.row_lines(table.rows, reader, tally))
+        return chain(header, self._blocks(table, reader, tally, execution))
 
-    def row_lines(self, typed: Iterator[Row], rows: Iterable[Row], source: str) -> Iterator[str]:
-        results, header = (
-            self.model.results(typed, self.reader(), source, self.engine),
-            self.header(),
-        )
-        cells = (
-            [*(cell_text(row[k]) for k in self.kept), *found]
-            for found, (_, row) in zip(results, rows)
-        )
-        if self.as_json:
-            return (json.dumps(dict(zip(header, row))) + "\n" for row in cells)
-        return map(csv_line, cells)
+    def _blocks(
+        self, table: Table, reader: RowReader, tally: Tally, execution: Execution
+    ) -> Iterator[str]:
+        """A round of blocks at a time, so that memory stays bounded. The first rows are done here,
+        which settles how the numbers are written, and shows whether the table is long."""
+        rows, size = table.rows, 20 + BLOCK_CELLS // len(table.names)
+        yield from self.row_lines(islice(rows, 2 * size), reader, tally)
+        if not table.sample():
+            return
+        workers = execution.pool.workers if execution.pool else 1
+        with Spread(execution, _block, [(self, table.source, tally.strict)]) as spread:
+            spread.hire(workers, WORTH_A_SPAWN)
+            while blocks := [block for _ in range(workers) if (block := list(islice(rows, size)))]:
+                tasks = [(0, block, reader.ways) for block in blocks]
+                for block, done in zip(blocks, spread.round(tasks) or ()):
+                    if done:
+                        tally.add(done[1])
+                    yield from [done[0]] if done else self.row_lines(iter(block), reader, tally)
+
+    def row_lines(self, rows: Iterator[Row], reader: RowReader, tally: Tally) -> Iterator[str]:
+        (rows, again), header = tee(rows), self.header()
+        results = self.model.results(tally(reader(rows)), self.reader(), tally.source, self.engine)
+        for found, (_, row) in zip(results, again):
+            cells = [*(cell_text(row[k]) for k in self.kept), *found] if self.kept else found
+            yield json.dumps(dict(zip(header, cells))) + "\n" if self.as_json else csv_line(cells)
+
+
+def _block(
+    job: tuple[Sheet, str, bool], block: list[Row], ways: list[str | None]
+) -> tuple[str, Counts] | None:
+    """None if a row is bad, or settles a way of writing. The block must then be done in its
+    turn."""
+    sheet, source, strict = job
+    model, table = sheet.model, Table(source, list(sheet.names), iter(()))
+    reader, tally = RowReader(table, model.columns), Tally(model.columns, source, strict)
+    reader.ways = list(ways)
+    try:
+        text = "".join(sheet.row_lines(iter(block), reader, tally))
+    except ValueError:
+        return None
+    return (text, tally.found()) if reader.ways == ways else None

@@ -10,13 +10,12 @@ from typing import Any
 
 from .. import checks
 from ..errors import TableError
-from ..runtime import positions, show
+from ..runtime import DATE_ORDERS, positions, show
 
 # A row's number and its cells. In a file, rows count from 1 as a spreadsheet shows them.
 Row = tuple[int, Sequence[Any]]
 
 MARKS = {"point": ".", "comma": ","}
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 SAMPLE_ROWS, SAMPLE_CELLS = 1_000, 200_000
 FILE_STRIDE = 1 << 40  # Among several files, this many row numbers are set aside for each.
 

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 import io
-from typing import IO, Any, Union
+from typing import IO, TYPE_CHECKING, Any
 
-from ...checks import show
 from ...documents import Field, with_checksum
-from ...errors import FormatError
 from ...files import Path, read_document
-from ...spec.mlp import MinMax, Mlp, is_finite, read_minmax, read_mlp
-from ...tables.columns import Column
-from ...tables.rows import numbered
-from ..features import no_scaling, scaled_columns
-from ..model import Model, relu_layers, values_rule
-from . import checkpoint, model_file
+from ..model import Model
+from . import model_file
 
-Saved = Union[Model, Mlp, MinMax]
+if TYPE_CHECKING:
+    from .others import Saved
 
 
 def load(source: Path | IO[Any]) -> Model:
@@ -30,7 +25,7 @@ def load(source: Path | IO[Any]) -> Model:
         and source.rstrip().endswith("}")
     ):
         return loads(source)
-    return read_document(source, lambda document: as_model(_read_saved(document)))
+    return read_document(source, _read_model)
 
 
 def loads(text: str | bytes) -> Model:
@@ -50,28 +45,17 @@ def load_saved(source: Path | IO[Any]) -> tuple[Saved, bool]:
     return read_document(source, read)
 
 
-def _read_saved(document: Field, checked: bool = True) -> Saved:
-    name = document["format"].value if "format" in document else None
-    if name == model_file.FORMAT:
-        return model_file.read_model(document, checked)
-    if name == checkpoint.FORMAT:
-        return checkpoint.read_checkpoint(document)
-    if "sizes" in document:
-        return read_mlp(document.value)
-    if "n_cols" in document:
-        return read_minmax(document.value)
-    raise FormatError("not a model file" + (f": its format is {show(name)}" if name else ""))
-
-
-def as_model(saved: Saved) -> Model:
-    if isinstance(saved, Model):
+def _read_model(document: Field) -> Model:
+    if isinstance(saved := _read_saved(document, checked=True), Model):
         return saved
-    if isinstance(saved, MinMax):
-        raise FormatError("this is a scaler, not a model")
-    if not is_finite(saved):
-        raise FormatError("a weight or bias is not finite")
-    d, dout = saved.sizes[0], saved.sizes[-1]
-    columns = scaled_columns([Column(name, ()) for name in numbered("x", d)], no_scaling(d))
-    output = values_rule(numbered("y", dout), no_scaling(dout))
-    origin = {"source": "NURL's network file"}
-    return Model(columns, saved, relu_layers(saved), output, training=origin)
+    from .others import as_model
+
+    return as_model(saved)
+
+
+def _read_saved(document: Field, checked: bool) -> Saved:
+    if document.of(dict).get("format") == model_file.FORMAT:
+        return model_file.read_model(document, checked)
+    from .others import read_other
+
+    return read_other(document)

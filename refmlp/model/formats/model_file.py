@@ -4,25 +4,21 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Sequence
+from itertools import chain
 from math import isfinite
 from typing import Any
 
 from ...documents import Field, check_checksum, with_checksum
-from ...engine.layout import layer_spans
 from ...floats import hex_list
 from ...runtime import Record
-from ...spec.classifier import ACTIVATIONS, ROUNDING
-from ...spec.mlp import Mlp, network
 from ...spec.shapes import parameter_counts
-from ...tables.header import SEPARATORS
 from ..encoders import spans_of
-from ..features import standard
-from ..model import MAX_WINDOW, Model, class_rule, values_rule
+from ..model import MAX_WINDOW, Layout, Model, Weights, class_rule, values_rule
 from .records import in_hex, read_column, read_encodings
-from .version1 import read_version1
 
 FORMAT = "refmlp-model"
 VERSION = 2
+ACTIVATIONS = ("relu", "tanh", "sigmoid")
 
 
 def model_document(model: Model) -> dict[str, Any]:
@@ -31,22 +27,23 @@ def model_document(model: Model) -> dict[str, Any]:
         "version": VERSION,
         "training": model.training,
         "precision": model.precision,
-        "table": {
-            "separator": model.separator,
-            "header": model.header,
-            "unused": list(model.unused),
-        },
+        "table": model.layout._asdict(),
         "columns": in_hex(model.columns),
         "output": in_hex(model.output),
-        "layers": [_layer_document(model, layer) for layer in range(model.network.n_layers)],
+        "layers": list(map(_layer_document, model.record["layers"])),
     }
     return with_checksum(document)
 
 
 def read_model(document: Field, checked: bool = True) -> Model:
     document.check_format(FORMAT, VERSION)
-    precision, is_old = document["precision"].choice(ROUNDING), document["version"].value == 1
+    precision, is_old = (
+        document["precision"].choice(("Float64", "Float32")),
+        document["version"].value == 1,
+    )
     if is_old:
+        from .version1 import read_version1
+
         columns, rule = read_version1(document, precision)
     else:
         columns, rule = list(map(read_column, document["columns"].items())), None
@@ -61,25 +58,23 @@ def read_model(document: Field, checked: bool = True) -> Model:
         return Model(*parts)
     table = document["table"]
     unused = table["unused"].integers(0, len(columns) + len(table["unused"].items()) - 1)
-    separator, header = table["separator"].choice(SEPARATORS), table["header"].of(bool)
+    separator, header = table["separator"].choice(tuple(",;|\t")), table["header"].of(bool)
     if checked:
         check_checksum(document, "model")
-    return Model(*parts, None, sorted(set(unused)), separator, header)
+    return Model(*parts, None, Layout(separator, header, tuple(sorted(set(unused)))))
 
 
-def _layer_document(model: Model, layer: int) -> dict[str, Any]:
-    m = model.network
-    weights, biases = layer_spans(m, layer)
+def _layer_document(layer: Record) -> dict[str, Any]:
     return {
-        "inputs": m.sizes[layer],
-        "outputs": m.sizes[layer + 1],
-        "activations": list(model.activations[layer]),
-        "w": hex_list(m.w[weights]),
-        "b": hex_list(m.b[biases]),
+        "inputs": len(layer["weights"][0]),
+        "outputs": len(layer["weights"]),
+        "activations": list(layer["activations"]),
+        "w": hex_list(chain.from_iterable(layer["weights"])),
+        "b": hex_list(layer["biases"]),
     }
 
 
-def _read_layers(listed: Field, width: int, precision: str) -> tuple[Mlp, list[list[str]]]:
+def _read_layers(listed: Field, width: int, precision: str) -> tuple[Weights, list[list[str]]]:
     layers, known = listed.items(), ACTIVATIONS if precision == "Float32" else (*ACTIVATIONS, "exp")
     sizes = [width, *(layer["outputs"].integer(1) for layer in layers)]
     parameter_counts(sizes)  # It refuses a network past the limits.
@@ -90,7 +85,7 @@ def _read_layers(listed: Field, width: int, precision: str) -> tuple[Mlp, list[l
         w += layer["w"].finite_buffer(n_in * n_out)
         b += layer["b"].finite_buffer(n_out)
         activations.append([item.choice(known) for item in layer["activations"].items()])
-    return network(sizes, w, b), activations
+    return Weights(sizes, w, b), activations
 
 
 def _read_output(output: Field, width: int, columns: Sequence[Record]) -> Record:
@@ -100,7 +95,12 @@ def _read_output(output: Field, width: int, columns: Sequence[Record]) -> Record
         limits = {
             key: output[key].finite_buffer(width).tolist() for key in ("lo", "hi") if "lo" in output
         }
-        return {**values_rule(output["names"].texts(width), standard(center, scale)), **limits}
+        return {
+            **values_rule(
+                output["names"].texts(width), {"center": center.tolist(), "scale": scale.tolist()}
+            ),
+            **limits,
+        }
     if rule == "anomaly":
         scored = list(map(_read_scored, output["columns"].items(len(columns)), columns))
         window = output["window"].integer(1, MAX_WINDOW)

@@ -8,8 +8,7 @@ from typing import Any
 
 from ...documents import Field
 from ...floats import hex_list, to_hex
-from ...runtime import Record
-from ...tables.table import DATE_ORDERS
+from ...runtime import DATE_ORDERS, Record
 from ..encoders import width_of
 
 MAX_STEPS = 32

@@ -52,7 +52,7 @@ def from_sklearn(
     scaling = _scaler(before[0], m.sizes[0]) if before else [no_scaling(m.sizes[0])]
     return Model(
         columns=scaled_columns(_columns([*before, mlp][0], columns, m.sizes[0]), *scaling),
-        network=m,
+        weights=m,
         activations=[hidden] * (m.n_layers - 1) + [last],
         output=_output(mlp, m.sizes[-1], target),
         training={"source": "scikit-learn's " + " and ".join(map(_kind, (*before, mlp)))},

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from math import inf, isfinite, sqrt
 
+from ...engine.fused import is_fused
 from ...engine.pool import Execution
+from ...engine.spread import Spread
 from ...errors import DivergenceError
 from ...floats import check_float_environment
 from ...nurl import Callback, Epoch
@@ -20,6 +22,7 @@ from .settings import Settings
 
 LR, GENTLE_LR = 0.01, 0.003
 MAX_BATCH, LARGE_BATCH = 64, 256
+SHARED_WORK = 400_000  # rows × weights of a batch
 L1 = 0.15
 TINY = 20  # Of fewer rows, none is held out unless that is asked for.
 SLIGHT_L2 = 0.01  # for such a table, which may well be a truth table; and for a trained network
@@ -65,6 +68,17 @@ class Run:
                 replace(m, held_loss=r[0], held_outputs=r[1]) for m, r in zip(members, results)
             ]
             self.lowest = self._mean(self.best, "held_loss", "validation")
+
+    def seconds(self) -> float:
+        """Roughly, for one member to be trained."""
+        units = self.members[0].network.sizes[1]
+        return (
+            1e-7 * self.n * (len(self.lesson.records) + 4) * units * min(self.settings.epochs, 20)
+        )
+
+    def has_batches_to_share(self) -> bool:
+        m = self.members[0].network
+        return not is_fused(self.lesson.engine, m.sizes) and self.batch * m.n_w >= SHARED_WORK
 
     def pace(self) -> Pace:
         """The less noise there is left to fit, the less the weights need holding back."""
@@ -117,10 +131,15 @@ def train_together(main: Sequence[Run], others: Sequence[Run], runtime: Runtime)
     runs, epochs = [*main, *others], 0
     lessons = list({id(run.lesson): run.lesson for run in runs}.values())
     places = {id(lesson): k for k, lesson in enumerate(lessons)}
-    with runtime.execution.spread(_one_epoch, lessons) as spread:
+    count = len([member for run in runs for member in run.members])
+    with Spread(runtime.execution, run_epoch, lessons) as spread:
+        spread.hire(count, count * main[0].seconds())
         while active := [run for run in runs if run.ending is None]:
             tasks = [(places[id(r.lesson)], m, r.pace()) for r in active for m in r.members]
-            done = spread(tasks, runtime.is_overdue if epochs else bool)
+            if count == 1 and main[0].has_batches_to_share():
+                done: list[Member] | None = spread.one(tasks[0], runtime.is_overdue)
+            else:  # The first epoch is never given up.
+                done = spread.round(tasks, runtime.is_overdue if epochs else bool)
             if done is None:
                 return epochs
             results, epochs = iter(done), epochs + 1
@@ -130,7 +149,3 @@ def train_together(main: Sequence[Run], others: Sequence[Run], runtime: Runtime)
             if runtime.callback and [r for r in heard if runtime.callback(r.history[-1])]:
                 return epochs
     return None
-
-
-def _one_epoch(lessons: Sequence[Lesson], place: int, member: Member, pace: Pace) -> Member:
-    return run_epoch(lessons[place], member, pace)

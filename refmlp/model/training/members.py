@@ -14,6 +14,7 @@ from typing import Any
 from ...engine.functions import quick_exp, quick_log
 from ...engine.fused import sparse_engine
 from ...engine.layout import layer_spans
+from ...engine.pool import Execution
 from ...engine.sparse import Example, written_out
 from ...floats import buffer_of
 from ...runtime import Record
@@ -24,7 +25,7 @@ from ...spec.rng import Rng
 from ...spec.shapes import parameter_counts
 from ..encoders import Encoder, encoder_of, spans_of, width_of
 
-MAX_KEPT_CELLS = 1_000_000  # Past this, rows are encoded as they are needed, to save memory.
+MAX_KEPT_CELLS = 500_000  # Past this, rows are encoded as they are needed, to save memory.
 STEPS = 32  # between two updates of the running average
 AVERAGE_RATE = 0.3
 INITIAL_SCALE, INITIAL_BIAS = 0.6, 0.2
@@ -82,7 +83,7 @@ class Member:
     network: Mlp
     average: Mlp  # of the parameters over recent steps. This is what is validated and kept.
     rng: Rng
-    training: Sequence[int]
+    training: Any  # an array of row numbers
     validation: Sequence[int]
     averaged: int = 0  # how many times
     # Of its last epoch: the total losses, and the outputs for the validation rows, row by row.
@@ -119,11 +120,13 @@ def new_network(lesson: Lesson, sizes: Sequence[int], biases: Floats, rng: Rng) 
     return m
 
 
-def run_epoch(lesson: Lesson, member: Member, pace: Pace) -> Member:
+def run_epoch(
+    lesson: Lesson, member: Member, pace: Pace, execution: Execution | None = None
+) -> Member:
     """The member one epoch later. It depends on nothing else, so any process may compute it."""
-    m, rng, order = _copied(member.network), copy(member.rng), list(member.training)
+    m, rng, order = _copied(member.network), copy(member.rng), member.training[:]
     rng.shuffle(order, len(order))
-    engine = sparse_engine(lesson.engine, m.sizes, lesson.classify)
+    engine = sparse_engine(execution or Execution(lesson.engine), m.sizes, lesson.classify)
     steps = -(-len(order) // pace.batch)
     stretches, loss = max(steps // STEPS, 1), 0.0
     w, b, averaged = member.average.w, member.average.b, member.averaged
@@ -157,7 +160,11 @@ def _copied(m: Mlp) -> Mlp:
 
 def validated(lesson: Lesson, m: Mlp, rows: Sequence[int]) -> tuple[float, Buffer]:
     """The total loss of these rows, and their outputs."""
-    engine, total, kept = sparse_engine(lesson.engine, m.sizes, lesson.classify), 0.0, zeros(0)
+    engine, total, kept = (
+        sparse_engine(Execution(lesson.engine), m.sizes, lesson.classify),
+        0.0,
+        zeros(0),
+    )
     for start in range(0, len(rows), 2_000):
         entries, answers = zip(*lesson.examples(rows[start : start + 2_000]))
         for outputs, answer in zip(engine.outputs(m, entries), answers):

@@ -18,7 +18,7 @@ from ...tables.columns import Column
 from ...tables.examples import Examples
 from ..encoders import spans_of
 from ..intervals import interval_record
-from ..model import Model, relu_layers
+from ..model import Layout, Model, relu_layers
 from . import anomaly
 from .encodings import encodings_of
 from .ensemble import TINY, Run
@@ -77,8 +77,8 @@ class Fit:
         unused = [
             k for k, column in enumerate(self.course.examples.inputs) if column.name not in used
         ]
-        unused = list(self.course.start.unused) if self.course.start else unused
-        return Model(lesson.records, m, relu_layers(m), rule, training=training, unused=unused)
+        layout = self.course.start.layout if self.course.start else Layout(unused=tuple(unused))
+        return Model(lesson.records, m, relu_layers(m), rule, training=training, layout=layout)
 
     def _held(self, or_learned: bool) -> Iterator[tuple[int, Floats]]:
         """Each validation row, with the outputs of the member that did not learn from it."""

@@ -14,7 +14,7 @@ from ...tables.table import Spelling, Table
 from ..digests import data_record
 from ..evaluation import labelled_examples, oddity_notes, target_records
 from ..formats.model_file import model_document
-from ..model import Model
+from ..model import Layout, Model
 from ..trials import Trial, scores_of, trial_on
 from . import recipe
 from .ensemble import TINY, Runtime, train_together
@@ -161,11 +161,12 @@ def train_examples(whole: Examples, table: Table, request: Request, runtime: Run
         **model.training,
         "report": report,
     }
-    separator, header = (
-        (start.separator, start.header) if start else (table.separator, table.spelling.header)
+    layout = (
+        model.layout
+        if start
+        else Layout(table.separator, table.spelling.header, model.layout.unused)
     )
-    model = replace(model, training=training, separator=separator, header=header)
-    return Outcome(model, fit.best.history)
+    return Outcome(model.replaced(training=training, layout=layout), fit.best.history)
 
 
 def _usable(examples: Examples, selection: Selection) -> Examples:

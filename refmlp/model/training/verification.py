@@ -113,7 +113,7 @@ def _compared(model: Model, again: Model) -> list[str]:
     found, parameters = [], compare_parameters(model, again)
     if parameters.first:
         found.append(f"{parameters.differing:,} parameters differ, first {parameters.first.place}.")
-    respelled = model.separator != again.separator
+    respelled = model.layout.separator != again.layout.separator
     ours, theirs = (_comparable(m, respelled) for m in (model, again))
     places = [place for key in ours for place in differences(ours[key], theirs[key], key)]
     return found + [f"It differs in {place}." for place in places]
