@@ -8,6 +8,7 @@ inside their own workloads, so that no other workload pays for them.
 
 from __future__ import annotations
 
+import csv
 import json
 import resource
 import sys
@@ -20,6 +21,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import refmlp
 from refmlp import dataset, ml, nn
+from refmlp.engine.fused import Fused
+from refmlp.engine.kernels import combine
 from refmlp.spec.rng import Rng
 
 # A workload prepares its data, and returns the part to time. That returns the rows it trained on.
@@ -89,11 +92,76 @@ def micrograd(sizes: list[int], n: int = 20) -> Timed:
     return run
 
 
+def diabetes_models() -> tuple[refmlp.Model, Any, list[float]]:
+    """Each library's default network, trained on the same table; and a row for them."""
+    from sklearn.neural_network import MLPRegressor
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    with (Path(refmlp.__file__).parent / "data" / "diabetes.csv").open() as file:
+        names, *cells = csv.reader(file)
+    rows = [list(map(float, row)) for row in cells]
+    pipeline = make_pipeline(StandardScaler(), MLPRegressor(tol=1e3))
+    pipeline.fit([row[:-1] for row in rows], [row[-1] for row in rows])
+    return refmlp.train(rows, names[-1], columns=names), pipeline, rows[0][:-1]
+
+
+def one_row(which: str, calls: int = 5_000) -> Timed:
+    """After 100 calls, as in a service that has been up for a while."""
+    ours, theirs, row = diabetes_models()
+    predict = {"peer": theirs, "trained": ours, "imported": refmlp.from_sklearn(theirs)}[
+        which
+    ].predict
+    for _ in range(100):
+        predict([row])
+    return lambda: len([predict([row]) for _ in range(calls)])
+
+
+def floor_of_kernel(width: int = 64, n: int = 2_000) -> Timed:
+    row = data([width, width], 1)[0]
+    return lambda: width * width * len(combine([row] * n, [row] * n, [row] * width, True))
+
+
+def floor_of_step(inputs: int = 30, hidden: int = 16, steps: int = 200) -> Timed:
+    """The first layer's products, forward and back, are counted; Adam's are not."""
+    m, batch = (
+        refmlp.mlp_new([inputs, hidden, 1], 1),
+        [(list(enumerate([0.5] * inputs)), [1.0])] * 64,
+    )
+
+    def run() -> int:
+        Fused(classify=False).train(m, [batch] * steps, 1e-4, 0.0, 0.0)
+        return steps * len(batch) * 2 * inputs * hidden
+
+    return run
+
+
+def floor_of_recipe(n: int = 3_000, columns: int = 10) -> Timed:
+    """From rows to a report. A number gives three inputs that are not zero: a line and two hats."""
+    X = data([columns, columns], n)[0]
+    rows = [[*X[k : k + columns], X[k] * X[k + 1]] for k in range(0, len(X), columns)]
+
+    def run() -> int:
+        model = refmlp.train(rows, "y", columns=[*"abcdefghij", "y"], epochs=10)
+        report = model.training["report"]
+        passes = report["epochs"] * (2 * report["training_rows"] + report["validation_rows"])
+        return int(passes * 3 * columns * report["sizes"][1])
+
+    return run
+
+
 WORKLOADS: dict[str, Callable[..., Timed]] = {
-    "regressor": regressor,
-    "classifier": classifier,
-    "scikit_learn": scikit_learn,
-    "micrograd": micrograd,
+    job.__name__: job
+    for job in (
+        regressor,
+        classifier,
+        scikit_learn,
+        micrograd,
+        one_row,
+        floor_of_kernel,
+        floor_of_step,
+        floor_of_recipe,
+    )
 }
 
 if __name__ == "__main__":

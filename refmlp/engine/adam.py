@@ -4,33 +4,60 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import repeat
 from math import sqrt
 from operator import add, mul, sub, truediv
+from struct import Struct
+from typing import Any
 
-from ..floats import buffer_of
-from ..spec.bits import Buffer
+from ..spec.bits import Buffer, zeros
 from ..spec.float32 import f32, step_size32
 from ..spec.mlp import BETA1, BETA2, EPSILON, Mlp, Sums, step_size
+
+LANES = 16  # parameters in each turn of the generated loop
+
+# Rules A3 and A4 as source text, for the k-th parameter w, its moments m and v, and a gradient g.
+FIRST = f"{BETA1} * m{{0}} + {1.0 - BETA1} * g"
+SECOND = f"{BETA2} * v{{0}} + {1.0 - BETA2} * (g * g)"
+MOVED = f"w{{0}} - size * m{{0}} / (sqrt(v{{0}}) + {EPSILON})"
 
 
 def quick_adam_step(m: Mlp, sums: Sums, batch: int, lr: float, alpha: float) -> None:
     m.t += 1
-    step, rows = step_size(lr, m.t), float(batch)
-    gw = [(total + (alpha * p)) / rows for total, p in zip(sums.w, m.w)]
-    m.w, m.mw, m.vw = _updated(m.w, m.mw, m.vw, gw, step)
-    m.b, m.mb, m.vb = _updated(m.b, m.mb, m.vb, [total / rows for total in sums.b], step)
+    pace = step_size(lr, m.t), float(batch), alpha
+    m.w, m.mw, m.vw = _updated(_loop("(d{0} + alpha * w{0})"), (sums.w, m.w, m.mw, m.vw), pace)
+    m.b, m.mb, m.vb = _updated(_loop("d{0}"), (sums.b, m.b, m.mb, m.vb), pace)
 
 
-def _updated(
-    parameters: Buffer, firsts: Buffer, seconds: Buffer, gradients: list[float], step: float
-) -> tuple[Buffer, Buffer, Buffer]:
-    beta1, beta2, rest1, rest2, epsilon = BETA1, BETA2, 1.0 - BETA1, 1.0 - BETA2, EPSILON
-    ms = [(beta1 * m) + (rest1 * g) for m, g in zip(firsts, gradients)]
-    vs = [(beta2 * v) + (rest2 * (g * g)) for v, g in zip(seconds, gradients)]
-    moves = zip(parameters, ms, map(sqrt, vs))
-    ps = [p - ((step * m) / (root + epsilon)) for p, m, root in moves]
-    return buffer_of(ps), buffer_of(ms), buffer_of(vs)
+def _updated(loop: Any, buffers: Iterable[Buffer], pace: Iterable[float]) -> list[Buffer]:
+    """The buffers are filled up to whole turns with zeros, and cut back afterwards."""
+    lanes, results = Struct(f"{LANES}d"), [zeros(0), zeros(0), zeros(0)]
+    turns = []
+    for values in buffers:
+        count = len(values)
+        turns.append(lanes.iter_unpack(values + zeros(-count % LANES)))
+    loop(zip(*turns), lanes.pack, *(result.frombytes for result in results), *pace)
+    return [result[:count] for result in results]
+
+
+@lru_cache
+def _loop(total: str) -> Any:
+    def listed(pattern: str) -> str:
+        return ", ".join(map(pattern.format, range(LANES)))
+
+    update = f"        g = {total} / n; m{{0}} = {FIRST}; v{{0}} = {SECOND}"
+    lines = [
+        "def loop(turns, pack, put_w, put_m, put_v, size, n, alpha):",
+        f"    for {', '.join('(' + listed(letter + '{}') + ')' for letter in 'dwmv')} in turns:",
+        *map(update.format, range(LANES)),
+        f"        put_w(pack({listed(MOVED)}))",
+        f"        put_m(pack({listed('m{}')}))",
+        f"        put_v(pack({listed('v{}')}))",
+    ]
+    namespace: dict[str, Any] = {"sqrt": sqrt}
+    exec(compile("\n".join(lines), "<refmlp Adam>", "exec"), namespace)
+    return namespace["loop"]
 
 
 def quick_adam_step32(m: Mlp, sums: Sums, batch: int, lr: float) -> None:

@@ -16,7 +16,8 @@ from typing import Any
 
 from ..floats import buffer_of
 from ..spec.bits import Buffer
-from ..spec.mlp import BETA1, BETA2, EPSILON, Floats, Mlp, step_size
+from ..spec.mlp import Floats, Mlp, step_size
+from .adam import FIRST, MOVED, SECOND
 from .functions import quick_exp, quick_log
 from .pool import Execution
 from .seam import prefers_plain_loops
@@ -127,12 +128,7 @@ def source(hidden: int, outputs: int, classify: bool) -> str:
         f"    G[i] = {listed('w{0} + d{0} * x')}",
     ]
 
-    first, second = (
-        f"{BETA1} * m{{0}} + {1.0 - BETA1} * g",
-        f"{BETA2} * v{{0}} + {1.0 - BETA2} * (g * g)",
-    )
-    moved = f"w{{0}} - size * m{{0}} / (sqrt(v{{0}}) + {EPSILON})"
-    update = f"g = (d{{0}} + alpha * w{{0}}) / n; m{{0}} = {first}; v{{0}} = {second}"
+    update = f"g = (d{{0}} + alpha * w{{0}}) / n; m{{0}} = {FIRST}; v{{0}} = {SECOND}"
     by_input = ", ".join(listed(letter + "{}") for letter in "dwmv")
     penalised = [f"g{p} + alpha * {p}" if p[0] == "u" else f"g{p}" for p in rest]
     lines = [
@@ -154,13 +150,13 @@ def source(hidden: int, outputs: int, classify: bool) -> str:
                 *each(update),
                 f"M[i] = {listed('m{}')}",
                 f"V[i] = {listed('v{}')}",
-                f"W[i] = {listed(moved)}",
+                f"W[i] = {listed(MOVED)}",
             ],
         ),
         f"    sums = ({', '.join(penalised)},)",
         "    for i, (g, w0, m0, v0) in enumerate(zip(sums, rest, rest_m, rest_v)):",
-        f"        g /= n; rest_m[i] = m0 = {first.format(0)}; rest_v[i] = v0 = {second.format(0)}",
-        f"        rest[i] = {moved.format(0)}",
+        f"        g /= n; rest_m[i] = m0 = {FIRST.format(0)}; rest_v[i] = v0 = {SECOND.format(0)}",
+        f"        rest[i] = {MOVED.format(0)}",
         "    return loss",
     ]
     return "\n".join(lines)

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from ..spec import classifier, mlp
 from ..spec.classifier import Design
 from ..spec.mlp import Floats, Mlp, Rows, Sums
-from .adam import quick_adam_step, quick_adam_step32
+from .adam import LANES, quick_adam_step, quick_adam_step32
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class Engine(ABC):
         """Add these rows' losses and gradients to the sums. `update` numbers the batch."""
 
     def adam(self, m: Mlp, sums: Sums, batch: int, lr: float, alpha: float) -> None:
-        (mlp.adam_step if prefers_plain_loops() else quick_adam_step)(m, sums, batch, lr, alpha)
+        plainly = prefers_plain_loops() or m.n_w < 4 * LANES
+        (mlp.adam_step if plainly else quick_adam_step)(m, sums, batch, lr, alpha)
 
     def step(self, m: Mlp, sums: Sums, batch: int, optimizer: str, rate: float) -> None:
         if optimizer != "adam":
