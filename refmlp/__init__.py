@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         WorkerError,
     )
     from .model.formats.loading import load, loads
+    from .model.importers.onnx import from_onnx
     from .model.importers.sklearn import from_sklearn
     from .model.model import Model
     from .model.training.door import train
@@ -55,6 +56,7 @@ __all__ = [
     "TableError",
     "WorkerError",
     "dataset",
+    "from_onnx",
     "from_sklearn",
     "load",
     "loads",
@@ -84,6 +86,7 @@ _HOMES = {
     **dict.fromkeys(("load", "loads"), "model.formats.loading"),
     "Model": "model.model",
     "ParallelContext": "engine.pool",
+    "from_onnx": "model.importers.onnx",
     "from_sklearn": "model.importers.sklearn",
     "train": "model.training.door",
 }

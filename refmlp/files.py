@@ -43,11 +43,15 @@ def read_document(source: Path | IO[Any], read: Callable[[Field], T]) -> T:
 
 
 @cache
-def own_source(module: str) -> str:
-    """The source of one of refmlp's modules, from a folder or a zip alike."""
+def own_text(path: str) -> str:
+    """One of refmlp's own files, from a folder or a zip alike."""
     import pkgutil
 
-    return (pkgutil.get_data(__package__, module.replace(".", "/") + ".py") or b"").decode()
+    return (pkgutil.get_data(__package__, path) or b"").decode()
+
+
+def own_source(module: str) -> str:
+    return own_text(module.replace(".", "/") + ".py")
 
 
 def document_text(document: Mapping[str, Any]) -> str:

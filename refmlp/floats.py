@@ -53,21 +53,6 @@ def _add(x: str, y: str) -> str:
     return to_hex(from_hex(x) + from_hex(y))
 
 
-_PROBES = [
-    1.0,
-    from_hex("3c90000000000000"),
-    from_hex("3ca8000000000000"),
-    from_hex("0000000000000001"),
-]
-
-
-def check_rounding() -> None:
-    """What can change while a process runs, quickly enough for every prediction."""
-    one, quarter_ulp, three_quarter_ulp, tiniest = _PROBES
-    if one + quarter_ulp != one or one + three_quarter_ulp == one or not tiniest + tiniest:
-        check_float_environment()
-
-
 def check_float_environment() -> None:
     """Refuse to go on where a library or the hardware has changed the arithmetic (rule B2)."""
     one, after_one = "3ff0000000000000", "3ff0000000000001"

@@ -2,23 +2,30 @@
 
 An exported model is this file, whole, followed by the model's record. refmlp predicts with it
 too, so the two read every cell alike and give the same bits. The order of each operation matters.
+It keeps to the part of Python that MicroPython has.
 
 A model's record has `columns`, `layers` and an `output` rule. A column has a `name`, a `type`, a
 `reading` that says how its cells are spelled, and `encodings`. Each encoding is a list of steps
 that turns the cell's value into some inputs. docs/formats.md defines them all.
 """
 
-from __future__ import annotations
-
-import reprlib
-import unicodedata
 from array import array
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
-from math import copysign, floor, frexp, inf, isfinite, isnan, ldexp, nan, sqrt
-from typing import Any, NamedTuple
+from collections import namedtuple
+from math import copysign, floor, frexp, isfinite, isnan, ldexp, sqrt
 
-Record = Mapping[str, Any]
-Floats = Sequence[float]
+try:
+    import reprlib
+    import unicodedata
+    from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+    from typing import Any, Optional
+
+    Record = Mapping[str, Any]
+    Floats = Sequence[float]
+except ImportError:  # MicroPython reads no annotation, and an export has stand-ins for the rest.
+    pass
+
+inf, nan = float("inf"), float("nan")
+parse_float, float_text = float, repr
 
 
 class Overflow(ValueError):
@@ -27,7 +34,7 @@ class Overflow(ValueError):
 
 def show(value: object) -> str:
     """A value as a message quotes it: short, and on one line."""
-    if isinstance(value, int) and value.bit_length() > 128:
+    if isinstance(value, int) and abs(value) >> 128:
         return "a huge integer"
     if isinstance(value, str):
         return repr(value if len(value) <= 60 else value[:57] + "...")
@@ -40,6 +47,10 @@ def show_all(values: Collection[object], most: int = 12) -> str:
 
 
 # Rows
+
+
+def stripped(text: str) -> str:
+    return text.strip()
 
 
 def folded(text: str) -> str:
@@ -73,7 +84,7 @@ def positions(wanted: Iterable[str], names: Sequence[Any]) -> list[int]:
     return found
 
 
-def split_row(row: Any) -> tuple[list[Any] | None, list[Any]]:
+def split_row(row: Any) -> tuple[Optional[list[Any]], list[Any]]:
     """A row's names, or None, and its cells.
 
     Dicts, named tuples, sqlite3's rows and pandas' series have names, and never go by position.
@@ -128,7 +139,7 @@ NUMBER_GAPS = GAPS | {"none", "missing", "unknown", "nil"}  # Among words, these
 def cell_text(cell: Any) -> str:
     """Any value as a file would spell it, so that 3, 3.0 and "3" from Python are one."""
     if isinstance(cell, str):
-        return cell.strip()
+        return stripped(cell)
     kind = getattr(getattr(cell, "dtype", None), "kind", "")
     if isinstance(cell, (bytes, complex)) or kind == "c":
         raise TypeError(f"{show(cell)} is neither a real number nor text")
@@ -136,10 +147,10 @@ def cell_text(cell: Any) -> str:
         return "" if cell is None else str(cell)
     if str(cell) != "NaT" and (kind == "m" or hasattr(cell, "total_seconds")):
         cell = cell / type(cell)(1, "s") if kind == "m" else cell.total_seconds()
-    if not hasattr(cell, "__float__") or str(cell) in ("NaT", "<NA>"):
+    if not (isinstance(cell, float) or hasattr(cell, "__float__")) or str(cell) in ("NaT", "<NA>"):
         return str(cell).strip()
     x = float(cell)
-    return "" if isnan(x) else str(int(x)) if abs(x) < 1e18 and x == int(x) else repr(x)
+    return "" if isnan(x) else str(int(x)) if abs(x) < 1e18 and x == int(x) else float_text(x)
 
 
 def split_number(text: str) -> tuple[str, str]:
@@ -192,7 +203,7 @@ def number_readings(digits: str) -> dict[str, float]:
         grouped = grouped and set(lengths[1:-1]) in (set(), {3}, {2})
         figures = "".join(groups) + fraction
         if figures and not figures.strip(DIGITS) and (len(groups) == 1 or grouped):
-            found[mark] = float(f"{sign}{figures}e{int(exponent[:9] or 0) - len(fraction)}")
+            found[mark] = parse_float(f"{sign}{figures}e{int(exponent[:9] or 0) - len(fraction)}")
     return found
 
 
@@ -308,7 +319,7 @@ def date_readings(text: str) -> dict[str, float]:
 def readings(column: Record, cell: Any) -> dict[str, Any]:
     """What a cell can mean, by each way of writing. The key is "" if the way does not matter.
 
-    A column with no `reading` is strict: it takes no gap, unit, date or word for a boolean.
+    A column with no `reading` is strict: it takes no gap and no unit.
     """
     kind, reading = column["type"], column.get("reading")
     if kind == "number" and isinstance(cell, float) and isfinite(cell):
@@ -317,13 +328,15 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
     word = text.lower()
     if not reading and word in MISSING:
         raise ValueError(f"the value is missing ({show(cell)}); fill it in or remove the row")
+    if kind == "category" and cell is None and reading and reading.get("none"):
+        return {"": "None"}
     if kind == "category":
         return {"": "" if reading and word in GAPS and word not in reading["words"] else text}
     if reading and word in NUMBER_GAPS:
         return {"": nan}
     if kind == "date":
         found = date_readings(text)
-    elif word in ("true", "false") and (reading or not isinstance(cell, str)):
+    elif word in ("true", "false"):
         found = {"": float(word == "true")}
     else:
         digits, unit = split_number(text)
@@ -332,7 +345,7 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
         if found and (not isinstance(cell, str) or found.get(".") == found.get(",")):
             found = {"": found["."]}
     if not found:
-        unit = f" in {show(reading['unit'])}" if reading and reading.get("unit") else ""
+        unit = " in " + show(reading["unit"]) if reading and reading.get("unit") else ""
         raise ValueError(f"{show(text)} is not a {kind}{unit}; correct it")
     if not all(map(isfinite, found.values())):
         raise ValueError(f"the value must be finite, not {show(text)}")
@@ -341,10 +354,9 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
 
 def ambiguity(cell: Any, found: Record) -> ValueError:
     if "." in found:
-        return ValueError(
-            f"{show(cell)} is ambiguous: it is {found['.']:g} with --decimal point "
-            f"and {found[',']:g} with --decimal comma; say which"
-        )
+        point, comma = found["."], found[","]
+        both = f"{point:g} with --decimal point and {comma:g} with --decimal comma"
+        return ValueError(f"{show(cell)} is ambiguous: it is {both}; say which")
     options = " or ".join("--dates " + way for way in sorted(found))
     return ValueError(
         f"{show(cell)} is ambiguous: day and month cannot be told apart; give {options}"
@@ -370,6 +382,18 @@ def read_cell(column: Record, cell: Any) -> Any:
 # Functions that give the same bits on every platform, unlike a C library's
 
 
+# Made from integers, since not every Python reads a long decimal exactly.
+LOG2_E, ROOT_HALF = ldexp(6497320848556798, -52), ldexp(6369051672525773, -53)
+LN2_HIGH, LN2_LOW = ldexp(2977044471, -32), ldexp(7382048951581814, -85)
+PROBES = (1.0, ldexp(1.0, -54), ldexp(3.0, -54), ldexp(1.0, -1074))
+
+
+def is_exact_arithmetic() -> bool:
+    """Another library can change the rounding mode, or flush tiny numbers to zero, at any time."""
+    one, quarter_ulp, three_quarter_ulp, tiniest = PROBES
+    return one + quarter_ulp == one < one + three_quarter_ulp and tiniest + tiniest > 0.0
+
+
 def f32(x: float) -> float:
     """The nearest binary32 number."""
     return array("f", [x])[0]
@@ -377,8 +401,8 @@ def f32(x: float) -> float:
 
 def reduced_exp(x: float) -> tuple[int, float]:
     """The integer k and the small p for which eˣ = 2ᵏ × (1 + p)."""
-    k = floor((x * 1.4426950408889634) + 0.5)
-    r = (x - (k * 0.6931471803691238)) - (k * 1.9082149292705877e-10)
+    k = floor((x * LOG2_E) + 0.5)
+    r = (x - (k * LN2_HIGH)) - (k * LN2_LOW)
     q, factorial = 0.0, 6227020800
     for n in range(13, 1, -1):
         q, factorial = (q * r) + (1.0 / factorial), factorial // n
@@ -396,15 +420,23 @@ def log(x: float) -> float:
     if not 0.0 < x < inf:
         return -inf if x == 0.0 else inf if x == inf else nan
     m, k = frexp(x)
-    if m < 0.7071067811865476:
+    if m < ROOT_HALF:
         m, k = 2.0 * m, k - 1
     f = m - 1.0
     s, q = f / (2.0 + f), 0.0
     for n in range(23, 1, -2):
         q = (q * (s * s)) + (2.0 / n)
-    return (k * 0.6931471803691238) + (
-        f - ((s * (f - ((s * s) * q))) - (k * 1.9082149292705877e-10))
-    )
+    return (k * LN2_HIGH) + (f - ((s * (f - ((s * s) * q))) - (k * LN2_LOW)))
+
+
+def log1p(x: float) -> float:
+    """The quotient makes up for the rounding of 1 + x."""
+    u = 1.0 + x
+    return x if u == 1.0 else log(u) * (x / (u - 1.0))
+
+
+def expm1(x: float) -> float:
+    return reduced_exp(x)[1] if abs(x) < 0.25 else exp(x) - 1.0
 
 
 def tanh(x: float) -> float:
@@ -425,19 +457,36 @@ def category_key(text: str) -> str:
     return whole if is_whole else folded(text)
 
 
-def category_index(step: Record, text: str) -> int | None:
+def category_index(step: Record, text: str) -> Optional[int]:
     """Its place among the `categories` and then the `zeros`; or None, if there is an `other`."""
     known, key = list(step["categories"]) + list(step.get("zeros", ())), category_key(text)
-    if step.get("folded") or text in known:  # Folded categories are stored as their keys.
+    if step.get("exact"):
+        found = [known.index(text)] if text in known else []
+    elif step.get("folded") or text in known:  # Folded categories are stored as their keys.
         found = [known.index(t) for t in (text, key) if t in known][:1]
     else:
         found = [k for k, category in enumerate(known) if category_key(category) == key]
     if len(found) != 1 and step.get("other") is None:
-        raise ValueError(
-            f"the category {show(text)} was not in the training data, which had "
-            f"{show_all(known)}; correct it, or train again with it"
-        )
+        raise unseen(text, known)
     return found[0] if len(found) == 1 else None
+
+
+def unseen(value: Any, known: Sequence[Any]) -> ValueError:
+    if is_gap(value):
+        return ValueError("the value is missing; fill it in or remove the row")
+    what = f"the category {show(value)} was not in the training data, which had {show_all(known)}"
+    return ValueError(what + "; correct it, or train again with it")
+
+
+def recode(step: Record, x: float) -> float:
+    """A lookup among categories that are numbers."""
+    values: Floats = step["values"]
+    for key, value in zip(step["keys"], values):
+        if is_same(x, key):
+            return value
+    if step.get("other") is None:
+        raise unseen(x, step["keys"])
+    return float(step["other"])
 
 
 def one_hot(step: Record, text: str) -> list[float]:
@@ -487,6 +536,13 @@ def is_gap(value: Any) -> bool:
     return bool(value != value or value == "")
 
 
+def is_same(x: float, y: float) -> bool:
+    return x == y or (isnan(x) and isnan(y))
+
+
+FUNCTIONS = {"log": log, "log1p": log1p, "exp": exp, "expm1": expm1}
+
+
 def apply_step(step: Record, xs: Sequence[Any]) -> Floats:
     op = step["op"]
     if op == "standard":
@@ -503,9 +559,9 @@ def apply_step(step: Record, xs: Sequence[Any]) -> Floats:
     if op == "clip":
         return [min(max(x, step["lo"]), step["hi"]) for x in xs]
     if op == "fill":
-        return [step["value"] if is_gap(x) else x for x in xs]
+        return [step["value"] if is_same(x, step.get("of", nan)) else x for x in xs]
     if op == "gap":
-        return [float(is_gap(x)) for x in xs]
+        return [float(is_same(x, step.get("of", nan))) for x in xs]
     if op == "soften":
         return [soften(x, step["limit"]) for x in xs]
     if op == "hats":
@@ -517,17 +573,24 @@ def apply_step(step: Record, xs: Sequence[Any]) -> Floats:
         return [step["other"] if k is None else step["values"][k]]
     if op == "date_part":
         return [date_part(step["part"], xs[0])]
-    raise ValueError(f"unknown step {show(op)}")
+    if op == "recode":
+        return [recode(step, x) for x in xs]
+    if op == "indicators":
+        return [float(xs[0] == k) for k in range(step["count"])]
+    return [FUNCTIONS[op](x) for x in xs]
+
+
+def apply_steps(steps: Iterable[Record], xs: Sequence[Any]) -> Floats:
+    for step in steps:
+        xs = apply_step(step, xs)
+    return xs
 
 
 def encode(column: Record, value: Any, key: str = "encodings") -> list[float]:
     """The inputs that one value of this column gives."""
     inputs: list[float] = []
     for steps in column.get(key, ()):
-        xs: Sequence[Any] = [value]
-        for step in steps:
-            xs = apply_step(step, xs)
-        inputs += xs
+        inputs += apply_steps(steps, [value])
     return finite(inputs)
 
 
@@ -541,7 +604,7 @@ def by_column(
             results.append(function(column, item))
         except (TypeError, ValueError) as problem:
             kind = Overflow if isinstance(problem, Overflow) else ValueError
-            raise kind(f"column {show(column['name'])}: {problem}") from None
+            raise kind("column " + show(column["name"]) + f": {problem}") from None
     return results
 
 
@@ -589,26 +652,26 @@ def forward(model: Record, values: Floats) -> Floats:
 # Output rules
 
 
-class Verdict(NamedTuple):
-    score: float
-    flag: int  # 1 for an anomaly
-    column: str  # the one that added most to the score
+# The flag is 1 for an anomaly, and the column is the one that added most to the score.
+Verdict = namedtuple("Verdict", ("score", "flag", "column"))
 
 
 def finite(values: Floats) -> list[float]:
     if not all(map(isfinite, values)):
-        raise Overflow("a result is not finite: the row's values are too large")
+        raise Overflow("a result is not finite: the row's values are too large, or out of range")
     return list(values)
 
 
 def prediction(model: Record, values: Sequence[Any], outputs: Floats) -> Any:
-    """A list of target values, a label, or a verdict."""
+    """A list of target values, a label, a list of 0 or 1 for each label, or a verdict."""
     rule, outputs = model["output"], finite(outputs)
     if rule["rule"] == "values":
         ys = [(y * s) + c for y, c, s in zip(outputs, rule["center"], rule["scale"])]
         if "lo" in rule:
             ys = [min(max(y, lo), hi) for y, lo, hi in zip(ys, rule["lo"], rule["hi"])]
-        return finite(ys)
+        return finite(apply_steps(rule["steps"], ys) if "steps" in rule else ys)
+    if rule["rule"] == "flags":
+        return [int(y > 0.5) for y in outputs]
     if rule["rule"] == "softmax":
         return rule["labels"][outputs.index(max(outputs))]
     if rule["rule"] == "binary":
@@ -617,6 +680,8 @@ def prediction(model: Record, values: Sequence[Any], outputs: Floats) -> Any:
 
 
 def class_probabilities(model: Record, values: Sequence[Any], outputs: Floats) -> list[float]:
+    if model["output"]["rule"] == "flags":
+        return finite(outputs)
     if model["output"]["rule"] == "binary":
         return finite([1.0 - outputs[0], outputs[0]])
     r, top, total = rounding(model), max(finite(outputs)), 0.0
@@ -678,6 +743,8 @@ def run(
     model: Record, rows: Any, read: Callable[[Record, Sequence[Any], Floats], Any]
 ) -> list[Any]:
     """What `read` makes of each row."""
+    if not is_exact_arithmetic():
+        raise ArithmeticError("this needs double precision, rounded to nearest, with subnormals")
     columns, results = model["columns"], []
     history: list[Any] = []
     for k, row in enumerate(listed_rows(rows)):

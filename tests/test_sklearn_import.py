@@ -112,7 +112,12 @@ def test_feature_names(sk):
     assert (model.names, model.output["names"]) == (list("abcd"), ["price"])
     assert model.predict(frame[list("dcba")].to_dict("records")) == model.predict(sk.X)
     assert refmlp.from_sklearn(fitted, columns=list("wxyz")).names == list("wxyz")
-    for columns, message in (("abc", "3 names"), ("abca", "repeated"), ("abdc", "'d' at 2, but")):
+    for columns, message in (
+        ("abc", "3 names"),
+        ("abca", "repeated"),
+        ("abdc", "'d' at 2, but"),
+        ("ABDC", "'D' at 2, but"),
+    ):
         with pytest.raises(ValueError, match=message):
             refmlp.from_sklearn(fitted, columns=list(columns))
 
@@ -125,18 +130,39 @@ def test_anything_else_is_refused_by_name(sk):
         return sk.MLPRegressor(**SMALL)
 
     X, y = sk.X, sk.X[:, 0]
+
+    def after(*steps):
+        return sk.make_pipeline(*steps, mlp()).fit(X, y)
+
     for estimator, name in [
         (sk.LinearRegression().fit(X, y), "LinearRegression"),
-        (sk.make_pipeline(sk.PCA(), mlp()).fit(X, y), "PCA"),
+        (after(sk.PolynomialFeatures()), "step PolynomialFeatures"),
+        (after(sk.make_column_transformer((sk.Normalizer(), [0, 1]))), "step Normalizer"),
+        (after(sk.FunctionTransformer(sk.tanh)), "function tanh"),
+        (after(sk.FunctionTransformer(lambda x: x)), "function <lambda>"),
+        (after(sk.PCA(), sk.MinMaxScaler(clip=True)), "MinMaxScaler after a PCA"),
         (
-            sk.make_pipeline(sk.StandardScaler(), sk.MinMaxScaler(), mlp()).fit(X, y),
-            "step MinMaxScaler",
+            sk.TransformedTargetRegressor(mlp(), transformer=sk.PowerTransformer()).fit(X, y),
+            "PowerTransformer",
         ),
-        (sk.TransformedTargetRegressor(mlp()).fit(X, y), "TransformedTargetRegressor"),
-        (sk.MLPClassifier(**SMALL).fit(X, X[:, :2] > 1), "multi-label"),
+        (sk.make_pipeline(sk.StandardScaler(), mlp()), "is not fitted"),
         (Doubling(**SMALL).fit(X, y), "Doubling"),
         (mlp(), "MLPRegressor is not fitted"),
         ("model.pkl", "builtins.str"),
     ]:
         with pytest.raises((TypeError, ValueError), match=f"(import|the).*{name}"):
             refmlp.from_sklearn(estimator)
+
+
+def test_float32_keeps_within_the_stated_bound(sk):
+    """Far from zero, the scaler's subtraction loses most of a float32's digits."""
+    X = (sk.X[:, :3] + [0.0, 3e4, 1e3]).astype("float32")
+    fitted = sk.make_pipeline(sk.StandardScaler(), sk.MLPRegressor(**SMALL)).fit(X, X[:, 0])
+    scaler, mlp = fitted
+    gaps = sk.abs(sk.ravel(refmlp.from_sklearn(fitted).predict(X)) - fitted.predict(X))
+    sizes = (sk.abs(X) + sk.abs(scaler.mean_)) / scaler.scale_
+    for w, b in zip(mlp.coefs_, mlp.intercepts_):
+        sizes = sizes @ sk.abs(w) + sk.abs(b) + 1
+    operations = 4 + sum(len(w) + 8 for w in mlp.coefs_)
+    assert gaps.max() > 1e-5 * sk.abs(X[:, 0]).max()
+    assert (gaps <= operations * 2.0**-24 * sizes.ravel()).all()

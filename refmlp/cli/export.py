@@ -5,17 +5,26 @@ from __future__ import annotations
 import argparse
 
 from ..checks import printable
+from ..model.exporters.files import paths_of
+from ..model.exporters.python import python_source
 from ..model.formats.loading import load
 from . import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL")
-    options.add_output(parser, "FILE.py")
+    options.add_output(parser, "FILE.{py,mjs,js,c}")
+    parser.epilog = "The suffix chooses the language. C also gets a header. With -o - it is Python."
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options.check_outputs([arguments.output], [arguments.model], arguments.force)
-    load(arguments.model).export(arguments.output, arguments.force)
-    print(f"Saved {printable(arguments.output)}; import it and call predict(rows)")
+    paths = [] if arguments.output == "-" else paths_of(arguments.output)
+    options.check_outputs(paths, [arguments.model], arguments.force)
+    model = load(options.source(arguments.model))
+    if not paths:
+        print(python_source(model.record), end="")
+        return 0
+    model.export(arguments.output, arguments.force)
+    use = "the header says how to call it" if paths[1:] else "import it and call predict(rows)"
+    print(f"Saved {printable(' and '.join(paths))}; {use}")
     return 0

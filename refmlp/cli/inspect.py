@@ -14,6 +14,7 @@ from ..model.compare import shape_of
 from ..model.formats.loading import load_saved
 from ..model.formats.others import Saved, as_model
 from ..model.model import Model
+from ..model.oddities import category_step
 from ..runtime import Record
 from ..spec.mlp import MinMax
 from . import options
@@ -69,8 +70,8 @@ def _summary(saved: Saved) -> dict[str, Any]:
 
 
 def _known(column: Record) -> list[str]:
-    first: Record = next((steps[0] for steps in column["encodings"] if steps), {})
-    return sorted([*first.get("categories", ()), *first.get("zeros", ())])
+    step = category_step(column)
+    return sorted(filter(None, [*step.get("categories", ()), *step.get("zeros", ())]))
 
 
 def _facts(model: Model) -> dict[str, str]:

@@ -21,7 +21,7 @@ COMMANDS = {
     "verify": "train again, to prove that some data gives a model",
     "inspect": "summarise a saved model",
     "diff": "find where two saved models differ",
-    "export": "write a model as one Python file that needs nothing installed",
+    "export": "write a model as Python, JavaScript or C that needs nothing installed",
     "conform": "check another backend against refmlp",
     "case": "turn your own training run into cases for conform",
     "backend": "answer the conformance protocol on stdin and stdout",

@@ -54,6 +54,9 @@ def score_lines(task: str, scores: dict[str, Any], rows: int, heading: str) -> l
     if task == "anomaly":
         flags = f"{heading}, it flags {scores['flagged_rows']:,} of {rows:,}."
         return [flags, printable(_detection_line(scores))] if "label" in scores else [flags]
+    if task == "multilabel":
+        parts = (score_lines("classify", s, rows, f"{heading}: {n}") for n, s in scores.items())
+        return [line for part in parts for line in part]
     lines = _regression_lines if task == "regress" else _classification_lines
     return ["", *lines(scores, heading)]
 

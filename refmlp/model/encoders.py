@@ -24,6 +24,8 @@ REMEMBERED = 4_096  # values of a column
 def width_of(steps: Sequence[Record]) -> int:
     """How many inputs an encoding gives."""
     for step in steps:
+        if step["op"] == "indicators":
+            return int(step["count"])
         if step["op"] == "one_hot":
             return len(step["categories"])
         if step["op"] == "hats":
@@ -94,6 +96,8 @@ def spline_of(column: Record, start: int) -> Spline | None:
     if shape[:1] != [["fill", "clip", "standard", "soften"]] or shape[1:] not in extras:
         return None
     (_, clip, standard, soften), *others = column["encodings"]
+    if any("of" in steps[0] for steps in column["encodings"]):
+        return None
     hats = others[-1][0] if others else {}
     knots, omit, inputs = hats.get("knots", ()), hats.get("omit"), count(start + len(others))
     places = [0 if k == omit else next(inputs) for k in range(len(knots))]

@@ -50,6 +50,10 @@ def labelled_examples(model: Model, table: Table, names: Sequence[str] = ()) -> 
     examples = read_known(
         table, model.columns, target_records(model, names), model.layout.separator
     )
+    for flags in examples.targets if model.task == "multilabel" else ():
+        if others := set(flags.values) - {0.0, 1.0}:
+            place = f"{table.source}, column {show(flags.name)}"
+            raise TableError(f"{place}: a label must be 0 or 1, not {min(others):g}")
     if model.task != "classify":
         return examples
     (target,), exact = examples.targets, {cell_text(label): label for label in model.classes}

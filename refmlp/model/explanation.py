@@ -76,7 +76,7 @@ def ranking(model: Model, rows: Sequence[Row], source: str) -> dict[str, Any]:
         results = list(model.results(iter(some), _quantities, source))  # It checks the rows too.
         # A probability goes from one class to another. Several targets count alike, whatever
         # their units.
-        weights = [1.0 if model.task == "regress" else 0.5] * len(results[0])
+        weights = [0.5 if model.task == "classify" else 1.0] * len(results[0])
         if model.task == "regress" and weights[1:]:
             weights = [1.0 / (center_and_scale(ys)[1] * len(weights)) for ys in zip(*results)]
         mixer, moves = Mixer(model), []
@@ -95,7 +95,7 @@ def ranking(model: Model, rows: Sequence[Row], source: str) -> dict[str, Any]:
                 ]
             )
         sizes = list(map(mean, zip(*moves)))
-        subject = "probability" if model.task == "classify" else model.output["names"][0]
+        subject = model.output["names"][0] if model.task == "regress" else "probability"
         measure = "mean change in " + (
             "deviations" if model.task == "regress" and weights[1:] else subject
         )
@@ -142,7 +142,7 @@ def _shapley(
     rng, mixer, count = Rng(1), Mixer(model), len(model.columns)
     others = [rows[k] for k in _picked(len(rows), BACKGROUND, rng)]
     goal, *starts = model.results(iter([rows[index], *others]), _quantities, source)
-    wanted = range(len(goal)) if model.task == "regress" else [list(goal).index(max(goal))]
+    wanted = [list(goal).index(max(goal))] if model.task == "classify" else range(len(goal))
     own, totals = mixer.parts(rows[index][1]), [[0.0] * count for _ in wanted]
     for (_, values), start in zip(others, starts):
         parts = mixer.parts(values)

@@ -14,6 +14,8 @@ from ..spec.classifier_data import center_and_scale
 from ..tables.columns import Column
 from ..tables.table import Row
 
+SCALINGS = {"standard", "standard32", "minmax", "affine", "clip"}
+
 
 def scaled_columns(columns: Sequence[Column], *steps: Record) -> list[Record]:
     """Columns whose inputs, one for a number and one for each category, go through these steps.
@@ -36,7 +38,12 @@ def scaled_columns(columns: Sequence[Column], *steps: Record) -> list[Record]:
 
 def is_plain(records: Sequence[Record]) -> bool:
     """Whether scaled_columns could have made them."""
-    return all(not record["reading"] and len(record["encodings"]) == 1 for record in records)
+    shapes = set()
+    for record in records:
+        if record["reading"] or len(record["encodings"]) != 1:
+            return False
+        shapes.add(tuple(step["op"] for step in record["encodings"][0] if step["op"] != "one_hot"))
+    return len(shapes) == 1 and set(*shapes) <= SCALINGS
 
 
 def unscaled_columns(records: Sequence[Record]) -> tuple[list[Column], list[Record]]:

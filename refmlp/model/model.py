@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from .. import checks, runtime
 from ..files import Path, document_text, write_text
-from ..floats import check_rounding
+from ..floats import check_float_environment
 from ..runtime import Record
 from ..spec.bits import Buffer
 from .predictor import Predictor
@@ -29,7 +29,13 @@ T = TypeVar("T")
 Rows = Any  # a list of rows, or a data frame
 
 MAX_WINDOW = 10_000
-TASKS = {"values": "regress", "softmax": "classify", "binary": "classify", "anomaly": "anomaly"}
+TASKS = {
+    "values": "regress",
+    "softmax": "classify",
+    "binary": "classify",
+    "flags": "multilabel",
+    "anomaly": "anomaly",
+}
 PARTS = ("columns", "weights", "activations", "output", "precision", "training", "state", "layout")
 
 
@@ -92,15 +98,16 @@ class Model:
     @property
     def classes(self) -> list[Any]:
         """A classifier's labels, in the order of its probabilities."""
-        if self.task != "classify":
+        if self.task not in ("classify", "multilabel"):
             raise ValueError(f"only a classifier has probabilities; this one's task is {self.task}")
-        return list(self.output["labels"])
+        return list(self.output.get("labels") or self.output["names"])
 
     def predict(
         self, rows: Rows, *, strict: bool = False, threshold: float | None = None,
         interval: float | None = None,
     ) -> list[Any]:  # fmt: skip
         """For each row: a list of target values, a label, or a (score, flag, column) verdict.
+        A multi-label classifier gives a list, with 0 or 1 for each of `classes`.
 
         A row is a dict, or a list in the order of `names`; a data frame will do for the rows.
         With `strict`, a gap, an unseen category or a far-out value is an error. `threshold` is the
@@ -115,7 +122,7 @@ class Model:
         return self.classes and self.for_each(rows, runtime.class_probabilities, strict)
 
     def for_each(self, rows: Rows, read: Reader[T], strict: bool = False) -> list[T]:
-        check_rounding()
+        _check_arithmetic()
         if not strict and (results := self.predictor.of_few(rows, read)) is not None:
             return results
         from ..tables.rows import table_of
@@ -178,10 +185,10 @@ class Model:
             path.write(self.dumps() if hasattr(path, "encoding") else self.dumps().encode())
 
     def export(self, path: Path, overwrite: bool = False) -> None:
-        """Write one Python file that predicts the same bits without refmlp."""
-        from .exporters.python import python_source
+        """Write source that predicts the same bits without refmlp: .py, .mjs, .js, or .c and .h."""
+        from .exporters.files import export
 
-        write_text(path, python_source(self.record), overwrite)
+        export(self.record, path, overwrite)
 
     def layers_in_words(self) -> str:
         sizes = self.weights.sizes
@@ -221,7 +228,7 @@ class Model:
         """What `read` makes of each row of values, as soon as that row has come."""
         from .features import placed
 
-        check_rounding()
+        _check_arithmetic()
         forward = self.predictor.plainly if engine == "reference" else self.predictor.forward
         history: list[Any] = []
         for number, values in rows:
@@ -230,6 +237,12 @@ class Model:
                 yield read(self.record, seen, forward(values))
             except ValueError as problem:
                 raise placed(problem, source, number) from None
+
+
+def _check_arithmetic() -> None:
+    """The quick probe suits every prediction, and the full one names the cause."""
+    if not runtime.is_exact_arithmetic():
+        check_float_environment()
 
 
 def relu_layers(m: Mlp) -> list[list[str]]:

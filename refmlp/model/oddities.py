@@ -20,20 +20,21 @@ ENOUGH_ROWS = 24  # to tell that a file is the wrong one
 Counts = tuple[int, Counter[tuple[str, int]], dict[int, Any]]
 
 
+def category_step(column: Record) -> Record:
+    """The step that lists its categories, if it has any."""
+    firsts = [steps[0] for steps in column["encodings"] if steps]
+    return max([{}, *firsts], key=lambda step: len(step.get("categories", ())))
+
+
 def oddity_of(column: Record) -> Callable[[Any], str | None]:
     """A function that says what is odd about a value of this column, if anything."""
     steps = [step for steps in column["encodings"] for step in steps]
     if column["type"] == "category":
-        step = next((step for step in steps if "categories" in step), None)
-        known = (
-            {category_key(t) for t in (*step["categories"], *step.get("zeros", ()))}
-            if step
-            else None
-        )
+        step = category_step(column)
+        key = str if step.get("exact") else category_key
+        known = set(map(key, (*step.get("categories", ()), *step.get("zeros", ()))))
         return lru_cache(4096)(
-            lambda text: (
-                GAP if not text else UNSEEN if known and category_key(text) not in known else None
-            )
+            lambda text: GAP if not text else UNSEEN if known and key(text) not in known else None
         )
     clip = steps[1] if steps[1:] and (steps[0]["op"], steps[1]["op"]) == ("fill", "clip") else {}
     lo, hi = clip.get("lo", -inf), clip.get("hi", inf)
@@ -77,10 +78,11 @@ class Tally:
             self.examples.setdefault(k, value)
 
     def check_file(self) -> None:
-        """Where the training rows had many rare categories, many new ones are no surprise."""
+        """Where the training rows had many rare categories, many new ones are no surprise. An
+        imported model is left to do as its pipeline did."""
         for (kind, k), count in self.counts.items():
-            step = self.columns[k]["encodings"][0][0] if kind == UNSEEN else {}
-            most = 0.95 if len(step.get("zeros", ())) >= 10 else 0.5
+            step = category_step(self.columns[k])
+            most = 1.0 if step.get("exact") else 0.95 if len(step.get("zeros", ())) >= 10 else 0.5
             if kind == UNSEEN and self.rows >= ENOUGH_ROWS and count > most * self.rows:
                 raise TableError(
                     f"{self.source}, column {show(self.columns[k]['name'])}: {count} of "

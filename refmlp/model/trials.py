@@ -24,6 +24,9 @@ class Trial:
 
 def trial_of(model: Model, rows: Iterator[Row], actual: list[Any], source: str) -> Trial:
     """By the very path that later predictions take."""
+    if model.task == "multilabel":
+        shares: list[Floats] = list(model.results(rows, class_probabilities, source))
+        return Trial(actual, [prediction(model.record, (), row) for row in shares], shares)
     if model.task != "classify":
         return Trial(actual, list(model.results(rows, prediction, source)), [])
     numbers = {cell_text(label): k for k, label in enumerate(model.classes)}
@@ -57,12 +60,29 @@ def scores_of(model: Model, trial: Trial) -> dict[str, Any] | None:
         return {"flagged_rows": [verdict.flag for verdict in trial.predicted].count(1)}
     baseline = model.training.get("baseline")
     if model.task == "classify":
-        counts = Counter(trial.actual)
-        shares = baseline or [counts[k] / len(trial.actual) for k in range(len(model.classes))]
-        results = trial.actual, trial.predicted, trial.probabilities
-        return classification_scores(model.classes, *results, shares)
+        return _class_scores(model.classes, trial, baseline)
+    if model.task == "multilabel":
+        names = enumerate(model.classes)
+        return {name: _class_scores([0, 1], one_label(trial, k), None) for k, name in names}
     actual, predicted = list(zip(*trial.actual)), zip(*trial.predicted)
     means = baseline or (
         model.output["center"] if "report" in model.training else map(mean, actual)
     )
     return dict(zip(model.output["names"], map(regression_scores, actual, predicted, means)))
+
+
+def _class_scores(classes: Sequence[Any], trial: Trial, shares: Floats | None) -> dict[str, Any]:
+    counts = Counter(trial.actual)
+    shares = shares or [counts[k] / len(trial.actual) for k in range(len(classes))]
+    return classification_scores(
+        classes, trial.actual, trial.predicted, trial.probabilities, shares
+    )
+
+
+def one_label(trial: Trial, k: int) -> Trial:
+    """One label of a multi-label classifier, as the classes 0 and 1."""
+    return Trial(
+        [int(row[k]) for row in trial.actual],
+        [row[k] for row in trial.predicted],
+        [[1.0 - row[k], row[k]] for row in trial.probabilities],
+    )

@@ -12,7 +12,7 @@ from ..runtime import show
 from .examples import kept_rows
 from .quantities import Quantity, find_quantities
 from .reader import open_table
-from .store import store_of
+from .store import Blocks, store_of
 from .table import FILE_STRIDE, Row, Spelling, Table
 
 SWAPPED_MARKS = str.maketrans(",.", ".,")
@@ -60,7 +60,9 @@ def _tidied(table: Table, whole: Table, number: int) -> Iterator[Row]:
     kept = kept_rows(store, quantities)
     commas = {k for k, q in quantities.items() if q.record["reading"]["way"] == ","}
     for k in commas:
-        store.cells[k].blocks = [block.translate(SWAPPED_MARKS) for block in store.cells[k].blocks]
+        store.cells[k].blocks = Blocks(
+            block.translate(SWAPPED_MARKS) for block in store.cells[k].blocks
+        )
     numbers = (number * FILE_STRIDE + row for row in store.row_numbers)
     whole.notes += [f"{table.source}: {note}" for note in table.notes]
     return compress(zip(numbers, zip(*(store.cells[k] for k in order))), kept)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from array import array
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
@@ -18,11 +18,34 @@ LABELS = "((sub|grand)[- ]?)?(totals?|totale|sum|summe|gesamt|average|avg|mean|a
 SUMMARY = re.compile(rf"(?<![^\0 ]){LABELS}(?![^\0 :])")
 
 
+class Blocks:
+    """Texts in one buffer. Unlike many strings, it goes back to the system when it is freed."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.buffer, self.ends = bytearray(), [0]
+        for text in texts:
+            self.append(text)
+
+    def append(self, text: str) -> None:
+        self.buffer += text.encode("utf-8", "surrogatepass")
+        self.ends.append(len(self.buffer))
+
+    def every(self, step: int) -> Iterator[str]:
+        spans = list(zip(self.ends, self.ends[1:]))[::step]
+        return (self.buffer[start:end].decode("utf-8", "surrogatepass") for start, end in spans)
+
+    def __iter__(self) -> Iterator[str]:
+        return self.every(1)
+
+    def __len__(self) -> int:
+        return len(self.ends) - 1
+
+
 @dataclass
 class Cells:
-    """One column. Each block of cells is joined into one string, which takes far less room."""
+    """One column. Each block of cells is joined into one text, which takes far less room."""
 
-    blocks: list[str] = field(default_factory=list)
+    blocks: Blocks = field(default_factory=Blocks)
     exact: bool = False  # Some came as numbers and not as text, so a point is a decimal mark.
     given: dict[str, Any] = field(default_factory=dict)  # a target's values that were not text
 
@@ -31,7 +54,7 @@ class Cells:
 
     def sample(self) -> list[str]:
         """From all along the column."""
-        blocks = self.blocks[:: 1 + len(self.blocks) // 4]
+        blocks = self.blocks.every(1 + len(self.blocks) // 4)
         return list(chain.from_iterable(block.split("\0") for block in blocks))
 
 

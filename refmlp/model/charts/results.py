@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, compress, count, groupby
 
 from ...checks import figure
 from ...spec.mlp import Floats
@@ -32,7 +32,7 @@ def trial_plot(model: Model, trial: Trial) -> str:
     """Of a regressor, the first target is drawn."""
     if model.task == "anomaly":
         raise ValueError("a detector has no labels to plot against; try `explain --plot`")
-    if model.task == "classify":
+    if model.task != "regress":
         return _precision_and_recall(model, trial)
     points = [(a[0], p[0]) for a, p in zip(trial.actual, trial.predicted)]
     low, high = min(map(min, points)), max(map(max, points))
@@ -47,17 +47,19 @@ def trial_plot(model: Model, trial: Trial) -> str:
 
 def _precision_and_recall(model: Model, trial: Trial) -> str:
     """A curve for each class, or for the rarest few."""
-    (x, y, shapes), counts = square_axes(0.0, 1.0), Counter(trial.actual)
+    x, y, shapes = square_axes(0.0, 1.0)
+    marked = [[a] if model.task == "classify" else list(compress(count(), a)) for a in trial.actual]
+    counts = Counter(chain.from_iterable(marked))
     for k, label in enumerate(sorted(counts, key=counts.__getitem__)[: len(COLOURS)]):
         points = precision_recall(
-            [p[label] for p in trial.probabilities], [a == label for a in trial.actual]
+            [p[label] for p in trial.probabilities], [label in own for own in marked]
         )
         drawn = [*points[:: 1 + len(points) // MAX_POINTS], points[-1]]
         shapes += curve(
             [(x(recall), y(precision)) for recall, precision in drawn], k, str(model.classes[label])
         )
     return page(
-        f"{model.output['name']}: precision against recall",
+        f"{model.output.get('name', 'Labels')}: precision against recall",
         shapes + captions("recall", "precision"),
     )
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
-from ...files import own_source
-from ...runtime import Record
+from ... import runtime
+from ...files import own_source, own_text
+from ...runtime import Floats, Record
+from .folding import category_steps, folding_of
+from .literals import literal, wrapped
 
 HEADER = """\
-# A trained model, exported by refmlp. It needs only Python 3.9 or later.
+# A trained model, exported by refmlp. It needs only Python 3.9 or later, or MicroPython.
 # Call predict(rows). A row is a dict by column name, or a list in the order of MODEL["columns"].
 """
 PREDICT = '''
@@ -20,31 +22,55 @@ def predict(rows):
 '''
 PROBABILITIES = '''
 def probabilities(rows):
-    """For each row, the probability of each of MODEL["output"]["labels"]."""
+    """For each row, the probability of each of MODEL["output"]'s labels or names."""
     return run(MODEL, rows, class_probabilities)
+'''
+NUMBERS = '''
+def numbers(text):
+    """Floats are written as text, since MicroPython's compiler can misread the last digit."""
+    return array("d", (parse_float(word) for word in text.split()))
 '''
 
 
 def python_source(model: Record) -> str:
-    entries = [PREDICT, PROBABILITIES] if "labels" in model["output"] else [PREDICT]
-    return "\n".join([HEADER + own_source("runtime"), *entries, f"\nMODEL = {_literal(model)}\n"])
-
-
-def _literal(value: Any, indent: str = "") -> str:
-    """Text only ever goes through repr, which is what keeps a column's name from becoming code."""
-    if value is None or isinstance(value, (str, int, float)):
-        return repr(value)
-    inner = indent + "    "
-    if isinstance(value, Mapping):
-        brackets, parts = "{}", [f"{key!r}: {_literal(v, inner)}" for key, v in value.items()]
-    else:
-        brackets, parts = "[]", [_literal(item, inner) for item in value]
-    line = ", ".join(parts)
-    if len(inner + line) <= 80 and "\n" not in line:
-        return brackets[0] + line + brackets[1]
-    if all(isinstance(item, float) for item in value):
-        wrapped = textwrap.wrap(line, 99 - len(inner), break_on_hyphens=False)
-        parts = [part.rstrip(",") for part in wrapped]
-    return (
-        brackets[0] + "\n" + "".join(f"{inner}{part},\n" for part in parts) + indent + brackets[1]
+    classifies = model["output"]["rule"] in ("softmax", "binary", "flags")
+    folds, marks = folding_of(
+        _vocabulary(model), any(c["type"] == "date" for c in model["columns"])
     )
+    runs = wrapped(
+        (ascii(tuple(run)).replace(", ", ",", 2).replace(" ", "\\x20") + "," for run in folds),
+        "    ",
+    )
+    return "\n".join(
+        [
+            HEADER + own_source("runtime"),
+            PREDICT,
+            *[PROBABILITIES] * classifies,
+            "\n" + own_text("model/exporters/templates/micropython.py"),
+            f"FOLDS = (\n{runs})\nMARKS = {marks!a}\n",
+            NUMBERS,
+            f"\nMODEL = {literal(model, _atom, _floats)}\n",
+        ]
+    )
+
+
+def _vocabulary(model: Record) -> Iterator[str]:
+    """All the text that a cell or a name is ever compared with."""
+    for column in model["columns"]:
+        yield runtime.name_key(column["name"])
+        yield (column["reading"] or {}).get("unit", "") + "s"
+        if column["type"] == "date":
+            yield from (*runtime.MONTHS, runtime.WEEKDAYS, *runtime.ZONES, *runtime.FILLERS)
+            yield from ("a.m.", "p.m.", runtime.DIGITS, ":+-/.,'")
+    for step in category_steps(model):
+        yield from map(runtime.category_key, (*step["categories"], *step.get("zeros", ())))
+
+
+def _atom(value: Any) -> str:
+    return f"parse_float({repr(value)!r})" if isinstance(value, float) else repr(value)
+
+
+def _floats(values: Floats, indent: str) -> str:
+    if len(values) <= 3:
+        return f"numbers({' '.join(map(repr, values))!r})"
+    return f'numbers("""\n{wrapped(map(repr, values), indent + "    ")}{indent}""")'

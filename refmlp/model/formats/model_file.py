@@ -10,11 +10,11 @@ from typing import Any
 
 from ...documents import Field, check_checksum, with_checksum
 from ...floats import hex_list
-from ...runtime import Record
+from ...runtime import FUNCTIONS, Record
 from ...spec.shapes import parameter_counts
 from ..encoders import spans_of
-from ..model import MAX_WINDOW, Layout, Model, Weights, class_rule, values_rule
-from .records import in_hex, read_column, read_encodings
+from ..model import MAX_WINDOW, TASKS, Layout, Model, Weights, class_rule, values_rule
+from .records import in_hex, read_column, read_encodings, read_steps
 
 FORMAT = "refmlp-model"
 VERSION = 2
@@ -89,18 +89,11 @@ def _read_layers(listed: Field, width: int, precision: str) -> tuple[Weights, li
 
 
 def _read_output(output: Field, width: int, columns: Sequence[Record]) -> Record:
-    rule = output["rule"].choice(("values", "softmax", "binary", "anomaly"))
+    rule = output["rule"].choice(tuple(TASKS))
     if rule == "values":
-        center, scale = output["center"].finite_buffer(width), output["scale"].scales(width)
-        limits = {
-            key: output[key].finite_buffer(width).tolist() for key in ("lo", "hi") if "lo" in output
-        }
-        return {
-            **values_rule(
-                output["names"].texts(width), {"center": center.tolist(), "scale": scale.tolist()}
-            ),
-            **limits,
-        }
+        return _read_values(output, width)
+    if rule == "flags":
+        return {"rule": rule, "names": list(output["names"].texts(width))}
     if rule == "anomaly":
         scored = list(map(_read_scored, output["columns"].items(len(columns)), columns))
         window = output["window"].integer(1, MAX_WINDOW)
@@ -118,6 +111,19 @@ def _read_output(output: Field, width: int, columns: Sequence[Record]) -> Record
         if not (isinstance(item.value, (int, float)) and isfinite(item.value)):
             item.text()
     return class_rule(output["name"].text(), output["labels"].value, rule)
+
+
+def _read_values(output: Field, width: int) -> Record:
+    center, scale = output["center"].finite_buffer(width), output["scale"].scales(width)
+    scaling = {"center": center.tolist(), "scale": scale.tolist()}
+    rule = dict(values_rule(output["names"].texts(width), scaling))
+    if "lo" in output:
+        rule.update({key: output[key].finite_buffer(width).tolist() for key in ("lo", "hi")})
+    if "steps" in output:
+        rule["steps"] = read_steps(output["steps"], False, width)
+        if {step["op"] for step in rule["steps"]} - {"standard", "affine", *FUNCTIONS}:
+            raise output["steps"].error("may only scale the values, or apply a function")
+    return rule
 
 
 def _read_scored(field: Field, column: Record) -> Record:

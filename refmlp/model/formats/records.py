@@ -8,10 +8,10 @@ from typing import Any
 
 from ...documents import Field
 from ...floats import hex_list, to_hex
-from ...runtime import DATE_ORDERS, Record
+from ...runtime import DATE_ORDERS, FUNCTIONS, Record, nan
 from ..encoders import width_of
 
-MAX_STEPS = 32
+MAX_STEPS, MAX_INDICATORS = 32, 1_000_000
 
 
 def in_hex(value: Any) -> Any:
@@ -35,7 +35,7 @@ def read_cells(field: Field) -> Record:
     if "reading" in field or kind == "date":
         given = field["reading"]
         if kind == "category":
-            reading = {"words": list(given["words"].texts())}
+            reading = {"words": list(given["words"].texts()), **_optional(given, none=_flag)}
         else:
             way = (
                 given["way"].choice(DATE_ORDERS if kind == "date" else (".", ","))
@@ -49,18 +49,21 @@ def read_cells(field: Field) -> Record:
 
 
 def read_encodings(field: Field, kind: str) -> list[list[Record]]:
-    return [_read_steps(steps, kind == "category") for steps in field.items()]
+    return [read_steps(steps, kind == "category") for steps in field.items()]
 
 
-def _read_steps(field: Field, is_text: bool) -> list[Record]:
+def read_steps(field: Field, is_text: bool, width: int = 1) -> list[Record]:
     """Each step must suit what the one before it gives: a text, or so many numbers."""
-    steps, width = [], 1
+    steps = []
     for item in field.items()[:MAX_STEPS]:
         op = item["op"].choice(ON_TEXT if is_text else ON_NUMBERS)
-        if op in ("hats", "date_part") and width != 1:
+        if op in ("hats", "date_part", "indicators") and width != 1:
             raise item["op"].error("takes one number")
         steps.append(step := {"op": op, **(ON_TEXT if is_text else ON_NUMBERS)[op](item, width)})
-        is_text, width = False, width_of([step]) if op in ("one_hot", "hats") else width
+        is_text, width = (
+            False,
+            width_of([step]) if op in ("one_hot", "hats", "indicators") else width,
+        )
     if is_text or len(steps) != len(field.items()):
         raise field.error(f"must end in numbers, within {MAX_STEPS} steps")
     return list(steps)
@@ -92,12 +95,20 @@ def _one_hot(step: Field, _: int) -> Record:
 
 def _lookup(step: Field, _: int) -> Record:
     categories = _categories(step)["categories"]
-    values = _floats(step["values"], len(categories))
-    return {
-        "categories": categories,
-        "values": values,
-        **_optional(step, other=Field.finite, folded=_flag),
-    }
+    values = list(map(_number_or_gap, step["values"].items(len(categories))))
+    rest = _optional(step, other=_number_or_gap, folded=_flag, exact=_flag)
+    return {"categories": categories, "values": values, **rest}
+
+
+def _recode(step: Field, _: int) -> Record:
+    keys = list(map(_number_or_gap, step["keys"].items()))
+    values = list(map(_number_or_gap, step["values"].items(len(keys))))
+    return {"keys": keys, "values": values, **_optional(step, other=_number_or_gap)}
+
+
+def _number_or_gap(field: Field) -> float:
+    """Always the same NaN, so that equal records compare equal."""
+    return nan if field.value == to_hex(nan) else field.finite()
 
 
 def _flag(field: Field) -> bool:
@@ -133,9 +144,11 @@ ON_NUMBERS: dict[str, Callable[[Field, int], Record]] = {
     "minmax": _lists("lo", "hi"),
     "affine": _lists("scale", "offset"),
     "clip": _numbers("lo", "hi"),
-    "fill": _numbers("value"),
-    "gap": _numbers(),
-    "compress": _numbers(),
+    "fill": lambda step, _: {"value": step["value"].finite(), **_optional(step, of=Field.finite)},
+    "gap": lambda step, _: _optional(step, of=Field.finite),
+    **dict.fromkeys(("compress", *FUNCTIONS), _numbers()),
+    "recode": _recode,
+    "indicators": lambda step, _: {"count": step["count"].integer(1, MAX_INDICATORS)},
     "soften": lambda step, _: {"limit": Field([step["limit"].value], step.path).scales(1)[0]},
     "hats": _hats,
     "date_part": lambda step, _: {"part": step["part"].choice(("hour", "weekday", "day", "month"))},

@@ -1,140 +1,122 @@
-"""Importing a fitted scikit-learn model, by its public attributes and without scikit-learn."""
+"""Importing a fitted scikit-learn model, by its attributes and without scikit-learn."""
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ... import checks
 from ...runtime import Record
-from ...spec.mlp import Mlp, network
-from ...spec.shapes import parameter_counts
-from ...tables.columns import Column
-from ...tables.rows import numbered, table_of
-from ..features import no_scaling, scaled_columns, standard
-from ..model import Model, class_rule, values_rule
+from ..features import no_scaling
+from ..model import Layout, Model, values_rule
+from .columns import column_record
+from .features import Feature, Input, wired
+from .layers import Layer, weights_of
+from .naming import column_names, label_rule, target_names
+from .transformers import check_width, fitted, function_step, is_passthrough, kind_of, transformed
 
 # Softmax is an output rule here, and not an activation.
 ACTIVATIONS = {
-    "identity": [],
-    "softmax": [],
-    "relu": ["relu"],
-    "tanh": ["tanh"],
-    "logistic": ["sigmoid"],
-    "exp": ["exp"],
+    "identity": (),
+    "softmax": (),
+    "relu": ("relu",),
+    "tanh": ("tanh",),
+    "logistic": ("sigmoid",),
+    "exp": ("exp",),
 }
-SUPPORTED = (
-    "an MLPRegressor or MLPClassifier, "
-    "alone or in a Pipeline after one StandardScaler or MinMaxScaler"
-)
+SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+SCALERS = ("StandardScaler", "MinMaxScaler", "RobustScaler", "MaxAbsScaler")
+
+
+class Chain(NamedTuple):
+    before: list[Any]  # transformers of the inputs, in order
+    mlp: Any
+    after: list[Any]  # transformers of the targets, in the order that they are undone
 
 
 def from_sklearn(
     estimator: Any, columns: Sequence[str] | None = None, target: str | Sequence[str] | None = None
 ) -> Model:
-    """`columns` names the features, if the fit did not. `target` names the outputs."""
-    *before, mlp = _steps(estimator)
-    if _kind(mlp) not in ("MLPRegressor", "MLPClassifier"):
-        raise TypeError(f"cannot import {_kind(mlp)}; refmlp takes {SUPPORTED}")
-    for position, step in enumerate(before):
-        if position > 0 or _kind(step) not in ("StandardScaler", "MinMaxScaler"):
-            raise TypeError(f"cannot import the step {_kind(step)}; refmlp takes {SUPPORTED}")
-    for step in (*before, mlp):
-        if not hasattr(step, "n_features_in_"):
-            raise ValueError(f"the {_kind(step)} is not fitted")
+    """`columns` names the raw columns, if the fit did not. `target` names the outputs."""
+    before, mlp, after = _chain(estimator)
+    first = next(step for step in [*before, mlp] if step is mlp or hasattr(step, "n_features_in_"))
+    seen = list(getattr(first, "feature_names_in_", ()))
+    names = column_names(columns, fitted(first, "n_features_in_"), seen)
+    features: Sequence[Feature] = [Input(k) for k in range(len(names))]
+    for step in before:
+        features = transformed(step, features)
+    check_width(mlp, features)
 
-    m = _network(mlp)
+    layers = _layers(mlp)
+    encodings, layers[0] = wired(features, layers[0])
+    return Model(
+        columns=[column_record(names[k], own) for k, own in encodings.items()],
+        weights=weights_of(layers),
+        activations=[list(layer.activations) for layer in layers],
+        output=_output(mlp, len(layers[-1].units), target, after),
+        training={"source": "scikit-learn's " + " and ".join(map(kind_of, (*before, mlp)))},
+        layout=Layout(unused=tuple(k for k in range(len(names)) if k not in encodings)),
+    )
+
+
+def _chain(estimator: Any) -> Chain:
+    kind = kind_of(estimator)
+    if kind in ("MLPRegressor", "MLPClassifier"):
+        return Chain([], estimator, [])
+    if kind in SEARCHES:
+        if not estimator.refit:
+            raise ValueError(f"cannot import a {kind} with refit=False, which keeps no model")
+        return _chain(fitted(estimator, "best_estimator_"))
+    if kind == "TransformedTargetRegressor":
+        before, mlp, after = _chain(fitted(estimator, "regressor_"))
+        return Chain(before, mlp, [*after, *reversed(_flat(estimator.transformer_))])
+    if kind == "Pipeline" and (steps := _flat(estimator)):
+        before, mlp, after = _chain(steps[-1])
+        return Chain([*steps[:-1], *before], mlp, after)
+    raise TypeError(f"cannot import {kind}; the last step must be an MLPRegressor or MLPClassifier")
+
+
+def _flat(step: Any) -> list[Any]:
+    if kind_of(step) == "Pipeline":
+        return [inner for _, part in step.steps for inner in _flat(part)]
+    return [] if is_passthrough(step) else [step]
+
+
+def _layers(mlp: Any) -> list[Layer]:
     hidden, last = (
         ACTIVATIONS[checks.choice(name, getattr(mlp, name), ACTIVATIONS)]
         for name in ("activation", "out_activation_")
     )
-    scaling = _scaler(before[0], m.sizes[0]) if before else [no_scaling(m.sizes[0])]
-    return Model(
-        columns=scaled_columns(_columns([*before, mlp][0], columns, m.sizes[0]), *scaling),
-        weights=m,
-        activations=[hidden] * (m.n_layers - 1) + [last],
-        output=_output(mlp, m.sizes[-1], target),
-        training={"source": "scikit-learn's " + " and ".join(map(_kind, (*before, mlp)))},
-    )
+    layers = []
+    for k, (by_input, biases) in enumerate(zip(mlp.coefs_, mlp.intercepts_)):
+        units = list(zip(*checks.rows(f"coefs_[{k}]", by_input, len(biases))))
+        biases = checks.matrix(f"intercepts_[{k}]", biases, 1, len(units))
+        layers.append(Layer(units, biases, hidden if k < len(mlp.coefs_) - 1 else last))
+    return layers
 
 
-def _kind(step: Any) -> str:
-    """The exact class. A subclass may predict in its own way, so it keeps its full name."""
-    kind = type(step)
-    ours = kind.__module__.split(".")[0] == "sklearn"
-    return kind.__name__ if ours else f"{kind.__module__}.{kind.__name__}"
-
-
-def _steps(estimator: Any) -> list[Any]:
-    if _kind(estimator) != "Pipeline":
-        return [estimator]
-    steps = [step for _, step in estimator.steps if step is not None and step != "passthrough"]
-    return steps or [estimator]
-
-
-def _network(mlp: Any) -> Mlp:
-    sizes = [len(mlp.coefs_[0]), *map(len, mlp.intercepts_)]
-    parameter_counts(sizes)  # It refuses a network past the limits.
-    w, b = array("d"), array("d")
-    for layer, (n_in, n_out) in enumerate(zip(sizes, sizes[1:])):
-        # scikit-learn keeps inputs × outputs.
-        for unit in zip(*checks.rows(f"coefs_[{layer}]", mlp.coefs_[layer], n_out, n_in)):
-            w.extend(unit)
-        b += checks.matrix(f"intercepts_[{layer}]", mlp.intercepts_[layer], 1, n_out)
-    return network(sizes, w, b)
-
-
-def _columns(first_step: Any, given: Sequence[str] | None, width: int) -> list[Column]:
-    seen = list(getattr(first_step, "feature_names_in_", []))
-    names = _names("columns", (seen or numbered("x", width)) if given is None else given, width)
-    places = {name: k for k, name in enumerate(seen)}
-    for k, name in enumerate(names):
-        if places.get(name, k) != k:
-            raise ValueError(
-                f"columns has {checks.show(name)} at {k}, but the fit had it at {places[name]}; "
-                "keep the fit's order, or leave columns out"
-            )
-    return [Column(name, ()) for name in names]
-
-
-def _scaler(step: Any, width: int) -> list[Record]:
-    def vector(name: str) -> Sequence[float]:
-        return checks.matrix(name, getattr(step, name), 1, width)
-
-    if _kind(step) == "MinMaxScaler":
-        steps: list[Record] = [
-            {"op": "affine", "scale": vector("scale_"), "offset": vector("min_")}
-        ]
-        lo, hi = checks.matrix("feature_range", step.feature_range, 1, 2)
-        return [*steps, {"op": "clip", "lo": lo, "hi": hi}] if step.clip else steps
-    # It can hold a mean that it does not subtract.
-    center = vector("mean_") if step.with_mean else [0.0] * width
-    return [standard(center, vector("scale_") if step.with_std else [1.0] * width)]
-
-
-def _output(mlp: Any, width: int, target: str | Sequence[str] | None) -> Record:
-    if _kind(mlp) == "MLPRegressor":
-        unnamed = ["y"] if width == 1 else numbered("y", width)
-        names = _names("target", unnamed if target is None else target, width)
-        return values_rule(names, no_scaling(width))
-    (name,), labels = (
-        _names("target", "label" if target is None else target, 1),
-        mlp.classes_.tolist(),
-    )
+def _output(mlp: Any, width: int, target: Any, after: Sequence[Any]) -> Record:
+    if kind_of(mlp) == "MLPRegressor":
+        rule = values_rule(target_names(target, width), no_scaling(width))
+        steps = [step for transformer in after for step in _undoing(transformer, width)]
+        return {**rule, "steps": steps} if steps else rule
+    if after:
+        raise TypeError("cannot import a TransformedTargetRegressor around an MLPClassifier")
     if mlp.out_activation_ == "logistic" and width > 1:
-        raise ValueError("cannot import a multi-label MLPClassifier: a row has one class here")
-    if len(labels) < 2 or not all(isinstance(label, (str, int, float)) for label in labels):
-        raise ValueError(
-            f"cannot import the classes {checks.show_all(labels)}: "
-            "two or more texts or numbers are needed"
-        )
-    return class_rule(name, labels, "binary" if width == 1 else "softmax")
+        return {"rule": "flags", "names": target_names(target, width)}
+    return label_rule(target, mlp.classes_.tolist(), width)
 
 
-def _names(what: str, given: Any, count: int) -> list[str]:
-    names = checks.names(what, given)
-    if len(names) != count:
-        raise ValueError(f"{what} has {len(names)} names, but the estimator needs {count}")
-    table_of([], names).find(names)  # It refuses a repeated name.
-    return names
+def _undoing(transformer: Any, width: int) -> list[Record]:
+    """The steps of its inverse_transform, which clips nothing."""
+    kind = kind_of(transformer)
+    if kind == "FunctionTransformer":
+        return function_step(transformer.inverse_func, transformer.inv_kw_args)
+    if kind not in SCALERS:
+        raise TypeError(f"cannot import a target that is transformed by {kind}")
+    forward = transformed(transformer, [Input(k) for k in range(width)])
+    steps = [x.steps[0] for x in forward if isinstance(x, Input)]
+    scale = [step["scale"][0] for step in steps]
+    if kind == "MinMaxScaler":
+        return [{"op": "standard", "center": [step["offset"][0] for step in steps], "scale": scale}]
+    return [{"op": "affine", "scale": scale, "offset": [step["center"][0] for step in steps]}]

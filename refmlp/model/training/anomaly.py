@@ -164,7 +164,7 @@ def _weighed(columns: Sequence[Record], rebuilt: Rebuilt) -> Iterator[Record]:
 def _threshold(rule: Record, rebuilt: Rebuilt, percent: float) -> float:
     """At the rank that a fresh row passes with the stated chance, between the two nearest
     scores."""
-    ranked = sorted(verdict(rule, *row).score for row in rebuilt)
+    ranked: list[float] = sorted(verdict(rule, *row).score for row in rebuilt)
     place = min(max((len(ranked) + 1) * percent / 100.0 - 1.0, 0.0), len(ranked) - 1.0)
     below, above = ranked[int(place)], ranked[min(int(place) + 1, len(ranked) - 1)]
     return below + (above - below) * (place - int(place))

@@ -26,7 +26,7 @@ SHARED_WORK = 400_000  # rows × weights of a batch
 L1 = 0.15
 TINY = 20  # Of fewer rows, none is held out unless that is asked for.
 SLIGHT_L2 = 0.01  # for such a table, which may well be a truth table; and for a trained network
-RELATIVE_GAIN, NOISE_FLOOR = 0.001, 1e-4
+RELATIVE_GAIN, DETECTOR_GAIN, NOISE_FLOOR = 0.001, 0.02, 1e-4
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class Run:
         self.batch = min(_batch(settings, self.n), self.n)
         steps = -(-self.n // self.batch)
         patience = settings.patience or max(-(-200 // steps), min(7, 1 + 50_000 // self.n), 2)
-        tol = RELATIVE_GAIN if settings.tol is None else settings.tol
+        gain = DETECTOR_GAIN if lesson.answers is None else RELATIVE_GAIN
+        tol = gain if settings.tol is None else settings.tol
         self.rule = StopRule(MlpCfg(tol=tol, n_no_change=patience, best_rule=settings.best_rule))
         self.members = self.best = members
         self.best_epoch, self.lowest = 0, inf

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from ...errors import NotFiniteError, TableError
@@ -30,7 +31,8 @@ from .targets import Goal, classification_goal, continued_goal, rebuilding_goal,
 
 VERSION = 1  # Any change that gives another model from the same data and settings raises it.
 MEMBERS, HIDDEN, MAX_HIDDEN = 4, 16, 64
-RELEVANCE_ROWS = 20_000
+DETECTOR_WEIGHTS = 1_600  # in its last layer
+RELEVANCE_ROWS, INTERVAL_ROWS = 20_000, 100_000  # Of more rows than this, a part is enough.
 CONSTANT = "it does not vary"
 
 
@@ -71,7 +73,8 @@ class Fit:
             training["baseline"] = [counts[k] / len(self.rows) for k in range(m.sizes[-1])]
             shift(m, training["baseline"], -1.0 if settings.balance else 0.0)
         else:
-            held = [(outputs, lesson.answers[row]) for row, outputs in self._held(False)]
+            some = islice(self._held(False), 0, None, 1 + len(self.rows) // INTERVAL_ROWS)
+            held = [(outputs, lesson.answers[row]) for row, outputs in some]
             training["intervals"] = interval_record(rule, held)
         used = {record["name"] for record in lesson.records}
         unused = [
@@ -143,7 +146,9 @@ def _first_network(course: Course, lesson: Lesson, goal: Goal, count: int, rng: 
             shift(m, start.training["baseline"], 1.0)
         return m
     hidden, outputs = course.settings.hidden, len(goal.biases)
-    hidden = [min(max(HIDDEN, outputs), MAX_HIDDEN)] if hidden is None else hidden
+    if hidden is None:  # A unit for each output, while that stays cheap.
+        most = MAX_HIDDEN if lesson.answers is not None else DETECTOR_WEIGHTS // outputs
+        hidden = [max(HIDDEN, min(outputs, most))]
     inputs = spans_of(lesson.records)[-1].stop
     parameter_counts([inputs, *(count * width for width in hidden), outputs])  # It has limits.
     return new_network(lesson, [inputs, *hidden, outputs], goal.biases, rng)

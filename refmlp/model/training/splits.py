@@ -6,6 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress, count
 from typing import Any
 
 from ...spec.bits import round_half_up
@@ -24,20 +25,28 @@ class Units:
     copies: dict[int, list[int]]  # the later rows with the same inputs
 
     def rows(self) -> array[int]:
-        later = (row for first in self.firsts for row in self.copies.get(first, ()))
-        return array("q", sorted([*self.firsts, *later]))
+        """In rising order."""
+        later = [row for first in self.firsts for row in self.copies.get(first, ())]
+        marks = bytearray(max(chain(self.firsts, later), default=0) + 1)
+        for row in chain(self.firsts, later):
+            marks[row] = 1
+        return array("i", compress(count(), marks))
 
     def parted(self, chosen: Sequence[bool]) -> tuple[Units, Units]:
         """The others, and the chosen."""
         parts = (
-            array("q", (row for row, mark in zip(self.firsts, chosen) if mark == side))
+            array("i", (row for row, mark in zip(self.firsts, chosen) if mark == side))
             for side in (False, True)
         )
         return Units(next(parts), self.copies), Units(next(parts), self.copies)
 
     def ranked(self, keys: Sequence[Any] | None) -> Units:
         """In the order of each row's key, so that every stretch has its share of each."""
-        return Units(sorted(self.firsts, key=keys.__getitem__), self.copies) if keys else self
+        return (
+            Units(array("i", sorted(self.firsts, key=keys.__getitem__)), self.copies)
+            if keys
+            else self
+        )
 
 
 def units_of(inputs: Sequence[Column], targets: Sequence[Column], seed: int) -> Units:
@@ -45,7 +54,7 @@ def units_of(inputs: Sequence[Column], targets: Sequence[Column], seed: int) -> 
     later = {row for rows in copies.values() for row in rows}
     order = [row for row in range(len(inputs[0].values)) if row not in later]
     Rng(seed).shuffle(order, len(order))
-    return Units(array("q", order), copies)
+    return Units(array("i", order), copies)
 
 
 def _copies(inputs: Sequence[Column], targets: Sequence[Column]) -> dict[int, list[int]]:

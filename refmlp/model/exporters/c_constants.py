@@ -1,0 +1,170 @@
+"""A model's record as the constants that the runtime in C takes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from ... import runtime
+from ...runtime import Record, Verdict, category_key, cell_text, nan
+from ..encoders import width_of
+from .c_text import Constants, fields, number, string
+from .folding import category_steps, folding_of
+
+# For each step, the keys of its two lists of numbers, or of its two numbers.
+OPERANDS = {
+    **dict.fromkeys(("standard", "standard32"), ("center", "scale")),
+    **dict.fromkeys(("minmax", "clip"), ("lo", "hi")),
+    **dict.fromkeys(("fill", "gap"), ("of", "value")),
+    "affine": ("scale", "offset"),
+    "soften": ("limit",),
+    "hats": ("knots",),
+    "lookup": ("values",),
+    "recode": ("values", "keys"),
+}
+
+
+def result_names(rule: Record) -> Sequence[str]:
+    return Verdict._fields if rule["rule"] == "anomaly" else rule.get("names") or [rule["name"]]
+
+
+def class_names(rule: Record) -> Sequence[str]:
+    labels = rule["names"] if rule["rule"] == "flags" else rule.get("labels", ())
+    return [label if isinstance(label, str) else cell_text(label) for label in labels]
+
+
+class ModelConstants(Constants):
+    def __init__(self, model: Record, prefix: str) -> None:
+        super().__init__()
+        self.model, self.prefix = model, prefix
+
+    def whole(self) -> str:
+        model, rule = self.model, self.model["output"]
+        keys = [key for step in category_steps(model) for key in _keys(step) if key is not None]
+        folds, marks = folding_of(keys)
+        scored = rule.get("columns") or [{}] * len(model["columns"])
+        parts = {
+            "columns": self.array("struct column", "columns", list(self._columns(scored))),
+            "layers": self.array("struct layer", "layers", list(map(self._layer, model["layers"]))),
+            "folds": self.array(
+                "struct fold",
+                "folds",
+                [f"{{{a},{b},{string(t)}}}".replace(" ", "\\040") for a, b, t in folds]
+                + ["{0,0,NULL}"],
+            ),
+            "marks": self.array(
+                "struct mark", "marks", [f"{{{ord(c)},{n}}}" for c, n in marks.items()] + ["{0,0}"]
+            ),
+            "rule": "RULE_" + rule["rule"].upper(),
+            "single": int(model["precision"] == "Float32"),
+            "threshold": number(rule.get("threshold", 0.0)),
+            "steps": self._steps([rule.get("steps", ())]),
+            **{
+                key: self.numbers(key, rule.get(key, ())) for key in ("center", "scale", "lo", "hi")
+            },
+        }
+        sizes = {
+            "COLUMNS": len(model["columns"]),
+            "LAYERS": len(model["layers"]),
+            "WIDEST": max(self._widths(scored)),
+            "LONGEST_KEY": max(map(len, ["", *keys])),
+        }
+        enum = ", ".join(f"{name} = {size}" for name, size in sizes.items())
+        record = "".join(f"    .{key} = {value},\n" for key, value in parts.items())
+        network = f"static const struct model network = {{\n{record}}};\n"
+        return "\n".join([f"enum {{ {enum} }};\n", self.text, network, *self._names()])
+
+    def _names(self) -> Iterator[str]:
+        columns, rule = [column["name"] for column in self.model["columns"]], self.model["output"]
+        lists = {"column": columns, "result": result_names(rule), "class": class_names(rule)}
+        for kind, names in lists.items():
+            items = "".join(f"    {item},\n" for item in (*map(string, names), "NULL"))
+            yield f"const char *const {self.prefix}_{kind}_names[] = {{\n{items}}};\n"
+
+    def _widths(self, scored: Sequence[Record]) -> Iterator[int]:
+        yield len(self.model["layers"][0]["weights"][0])
+        yield from (len(layer["biases"]) for layer in self.model["layers"])
+        for column in scored:
+            more = (
+                *column.get("extremes", ()),
+                *column.get("movement", ()),
+                *column.get("jump", ()),
+            )
+            yield len([None for steps in more for _ in range(width_of(steps))])
+
+    def _columns(self, scored: Sequence[Record]) -> Iterator[str]:
+        counts: Counter[bool] = Counter()
+        for column, score in zip(self.model["columns"], scored):
+            is_text, reading = column["type"] == "category", column["reading"]
+            gaps = runtime.GAPS - set(reading["words"]) if is_text and reading else runtime.MISSING
+            yield f"/* {string(column['name'])} */ " + fields(
+                type="TYPE_" + column["type"].upper(),
+                place=counts[is_text],
+                takes_gaps=int(bool(reading)),
+                has_none=int(bool(reading and reading.get("none"))),
+                gaps=self.strings("gaps", sorted(gaps)) if is_text else "NULL",
+                inputs=self._steps(column["encodings"]),
+                rebuilt=self._steps(score.get("encodings", ())),
+                **{
+                    key: self._steps(score.get(key, ())) for key in ("extremes", "movement", "jump")
+                },
+                weight=number(score.get("weight", 1.0)) if score else 0,
+            )
+            counts[is_text] += 1
+
+    def _steps(self, encodings: Sequence[Sequence[Record]]) -> str:
+        """Each encoding starts with STEP_START, and the last is followed by STEP_END."""
+        steps = [step for own in encodings for step in ({"op": "start"}, *own)]
+        return self.array(
+            "struct step", "steps", [*map(self._step, [*steps, {"op": "end"}])] if steps else []
+        )
+
+    def _step(self, step: Record) -> str:
+        op = "STEP_" + step.get("part", step["op"]).upper()
+        operands = [step.get(key, nan) for key in OPERANDS.get(step["op"], ())]
+        if step.get("other") is not None:
+            operands += [()] * (2 - len(operands)) + [step["other"]]
+        lists = {
+            field: self.numbers("numbers", [x] if isinstance(x, (int, float)) else x)
+            for field, x in zip(("a", "b", "other"), operands)
+        }
+        counted = step.get("knots") or step.get("keys") or step.get("categories", ())
+        omit = 0 if step.get("omit") is None else step["omit"] + 1
+        return fields(
+            op=op,
+            count=step.get("count", len(counted)),
+            omit=omit,
+            **lists,
+            categories=self._categories(step),
+        )
+
+    def _categories(self, step: Record) -> str:
+        """No C string can spell a category that holds a NUL."""
+        if "categories" not in step:
+            return "NULL"
+        known = enumerate(zip((*step["categories"], *step.get("zeros", ())), _keys(step)))
+        entries = [
+            f"{{{string(text)}, {'NULL' if key is None else string(key)}, {k}}}"
+            for k, (text, key) in known
+            if "\0" not in text
+        ]
+        return self.array("struct category", "categories", [*entries, "{NULL, NULL, 0}"])
+
+    def _layer(self, layer: Record) -> str:
+        names = ["ACTIVATION_" + name.upper() for name in (*layer["activations"], "none")]
+        return fields(
+            inputs=len(layer["weights"][0]),
+            outputs=len(layer["biases"]),
+            weights=self.numbers("weights", chain.from_iterable(layer["weights"])),
+            biases=self.numbers("biases", layer["biases"]),
+            activations=self.array("enum activation", "activations", names),
+        )
+
+
+def _keys(step: Record) -> list[str | None]:
+    """For each category, the folded text that also finds it, if there is one."""
+    known = [*step["categories"], *step.get("zeros", ())]
+    keys = known if step.get("folded") else list(map(category_key, known))
+    counts = Counter(keys)
+    return [None if step.get("exact") or counts[key] > 1 else key for key in keys]

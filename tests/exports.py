@@ -1,0 +1,182 @@
+"""Running an exported model in its own language.
+
+Each runner gives what `expected` gives of refmlp: for each row, the bits of its prediction and then
+of its probabilities, or None if the row is refused. A model with a window sees the rows in turn.
+"""
+
+import json
+import math
+
+from support import exported, need_program, ok, run
+
+from refmlp import runtime
+from refmlp.floats import from_hex, to_hex
+
+STRICT_C = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+
+
+def calls(model):
+    return ["predict", *["probabilities"] * (model.task in ("classify", "multilabel"))]
+
+
+def batches(model, rows):
+    return [rows] if model.output.get("window", 1) > 1 else [[row] for row in rows]
+
+
+def bits(model, results):
+    """Of one row. A label or a column counts as its index."""
+    found, *rest = results
+    if model.task == "anomaly":
+        found = [*found[:2], model.names.index(found[2])]
+    numbers = [model.classes.index(found)] if model.task == "classify" else found
+    return [to_hex(float(x)) for values in (numbers, *rest) for x in values]
+
+
+def results_of(functions, model, rows):
+    found = []
+    for batch in batches(model, rows):
+        try:
+            found += [bits(model, row) for row in zip(*(f(batch) for f in functions))]
+        except ValueError:
+            found.append(None)
+    return found
+
+
+def expected(model, rows):
+    return results_of([getattr(model, name) for name in calls(model)], model, rows)
+
+
+def in_python(model, rows, folder):
+    names = exported(model, folder)
+    return results_of([names[name] for name in calls(model)], model, rows)
+
+
+def _parsed(model, printed):
+    """Each line is a batch as JSON, with a number as {"hex": its bits}."""
+
+    def hook(pairs):
+        return from_hex(pairs["hex"]) if "hex" in pairs else list(pairs.values())
+
+    found = []
+    for line in printed.split("\n")[:-1]:
+        batch = json.loads(line, object_hook=hook)
+        found += [None] if batch is None else [bits(model, row) for row in zip(*batch)]
+    return found
+
+
+def _sent(value):
+    """Floats go as their bits, since JSON has no NaN and MicroPython misreads decimals."""
+    if isinstance(value, dict):
+        return {key: _sent(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_sent, value))
+    return {"hex": to_hex(value)} if isinstance(value, float) else value
+
+
+JAVASCRIPT = """
+import { readFileSync } from "node:fs";
+import * as model from "./exported.mjs";
+const read = (_, x) => (x?.hex ? Buffer.from(x.hex, "hex").readDoubleBE() : x);
+const hex = (x) => Buffer.from(Float64Array.of(x).buffer).reverse().toString("hex");
+const [calls, batches] = JSON.parse(readFileSync(0, "utf8"), read);
+for (const batch of batches) {
+  let found = null;
+  try { found = calls.map((name) => model[name](batch)); }
+  catch (error) { if (!/^row \\d+: (?!.*(defined|function))/.test(error.message)) throw error; }
+  console.log(JSON.stringify(found, (_, x) => (typeof x === "number" ? { hex: hex(x) } : x)));
+}
+"""
+MICROPYTHON = """
+import binascii, json, struct, sys, exported
+def read(x):
+    if isinstance(x, dict):
+        if "hex" in x:
+            return struct.unpack(">d", binascii.unhexlify(x["hex"]))[0]
+        return {key: read(item) for key, item in x.items()}
+    return [read(item) for item in x] if isinstance(x, list) else x
+def written(x):
+    if isinstance(x, float):
+        return {"hex": binascii.hexlify(struct.pack(">d", x)).decode()}
+    return [written(item) for item in x] if isinstance(x, (list, tuple)) else x
+calls, batches = json.loads(sys.stdin.read())
+for batch in batches:
+    try:
+        print(json.dumps(written([getattr(exported, name)(read(batch)) for name in calls])))
+    except ValueError:
+        print("null")
+"""
+
+
+def _in_script(command, script, suffix, model, rows, folder):
+    model.export(folder / f"exported{suffix}", overwrite=True)
+    (folder / f"main{suffix}").write_text(script)
+    request = json.dumps([calls(model), _sent(batches(model, rows))], ensure_ascii=False)
+    return _parsed(model, ok(run([*command, f"main{suffix}"], input=request, cwd=folder)))
+
+
+def in_javascript(model, rows, folder):
+    return _in_script([need_program("node")], JAVASCRIPT, ".mjs", model, rows, folder)
+
+
+def in_micropython(model, rows, folder):
+    command = [need_program("micropython"), "-X", "heapsize=32M"]
+    return _in_script(command, MICROPYTHON, ".py", model, rows, folder)
+
+
+C = """
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include "exported.h"
+
+static void row(const double *numbers, const char *const *texts) {
+    double found[EXPORTED_RESULTS + EXPORTED_CLASSES];
+#if EXPORTED_WINDOW > 1
+    static exported_history history;
+    int failed = exported_predict_next(&history, numbers, texts, found);
+#else
+    int failed = exported_predict(numbers, texts, found);
+#endif
+#if EXPORTED_CLASSES > 0
+    failed |= exported_probabilities(numbers, texts, found + EXPORTED_RESULTS);
+#endif
+    for (int k = 0; k < EXPORTED_RESULTS + EXPORTED_CLASSES && !failed; k++) {
+        uint64_t bits;
+        memcpy(&bits, &found[k], sizeof bits);
+        printf("%016" PRIx64 " ", bits);
+    }
+    puts("");
+}
+"""
+
+
+def _c_call(model, row):
+    """C takes numbers and dates as doubles, and categories as they are spelled."""
+    numbers, texts = [], []
+    for column, cell in zip(model.columns, runtime.cells_of(row, model.names, model.layout.unused)):
+        if column["type"] != "category":
+            x = math.nan if cell is None else runtime.read_cell(column, cell)
+            numbers.append("NAN" if math.isnan(x) else x.hex())
+        else:
+            text = cell if isinstance(cell, str) else runtime.cell_text(cell)
+            escaped = "".join(f"\\{byte:03o}" for byte in text.encode())
+            texts.append("NULL" if cell is None else f'"{escaped}"')
+    numbers, texts = (",".join([*items, "0"]) for items in (numbers, texts))
+    return f"row((double[]){{{numbers}}}, (const char *[]){{{texts}}});"
+
+
+def built(folder, compiler, *arguments):
+    """The command that runs the program. A compiler for aarch64 goes with an emulator."""
+    is_cross = compiler.startswith("aarch64")
+    command = [need_program(compiler), *STRICT_C, *arguments, *["-static"] * is_cross]
+    ok(run([*command, "-lm", "-o", "program"], cwd=folder))
+    return [*([need_program("qemu-aarch64")] if is_cross else []), folder / "program"]
+
+
+def in_c(model, rows, folder, compiler="cc", flags=("-O1",)):
+    model.export(folder / "exported.c", overwrite=True)
+    lines = [C, "int main(void) {", *(_c_call(model, row) for row in rows), "}\n"]
+    (folder / "main.c").write_text("\n".join(lines))
+    printed = ok(run(built(folder, compiler, *flags, "main.c", "exported.c")))
+    return [line.split() or None for line in printed.splitlines()]

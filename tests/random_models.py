@@ -1,0 +1,173 @@
+"""Seeded models of every kind, and raw rows for them as people write them."""
+
+import random
+import unicodedata
+from datetime import datetime, timedelta
+from math import nan
+
+import refmlp
+from refmlp.floats import buffer_of
+from refmlp.model.model import Layout, Model, Weights
+
+# Each would break out of a string or a comment in some language, if it were not escaped.
+NASTY = [
+    'a"b\\',
+    "*/ x /*",
+    "</script>",
+    "`${x}`",
+    "l1\nl2",
+    "??/",
+    "__proto__",
+    "'''\"\"\"",
+    "\u2028é😀",
+    "%s\0{}",
+]
+WORDS = [
+    "Zürich",
+    "new  York",
+    "STRASSE",
+    "Việt",
+    "ΟΔΟΣ",
+    "7",
+    "0.1",
+    "true",
+    "ﬁn",
+    "NA",
+    *NASTY[:4],
+]
+DATES = ["%Y-%m-%d", "%d %B %Y, %I:%M %p", "%Y-%m-%dT%H:%M:%S.%fZ", "%d/%m/%Y %H:%M"]
+
+
+def trained(seed):
+    rng = random.Random(seed)
+    names, form = rng.sample(NASTY, 6), rng.choice(DATES)
+
+    def row():
+        x, word = rng.gauss(0, 1), rng.choice(WORDS)
+        when = datetime(1968, 1, 1) + timedelta(seconds=rng.randrange(10**8))
+        cells = [
+            x,
+            f"{rng.lognormvariate(5, 2):,.2f} kg",
+            word,
+            when.strftime(form),
+            rng.choice("ab"),
+        ]
+        return {name: None if rng.random() < 0.05 else cell for name, cell in zip(names, cells)}, x
+
+    task = ["regress", "classify", "anomaly", "anomaly"][seed % 4]
+    answer = {"regress": float, "classify": lambda x: NASTY[int(abs(x) * 2) % 3]}.get(task)
+    pairs = [row() for _ in range(120)]
+    rows = [{**cells, **({names[5]: answer(x)} if answer else {})} for cells, x in pairs]
+    settings = {
+        "hidden": rng.choice([[3], [3, 2], []]),
+        "members": 2,
+        "epochs": 2,
+        "window": 1 + 3 * (seed % 4 == 3),
+    }
+    named = [names[2]] * (rng.random() < 0.4)
+    model = refmlp.train(
+        rows, [names[5]] * bool(answer), task=task, categorical=named, seed=seed, **settings
+    )
+    fresh = [row()[0] for _ in range(40)]
+    for cells in fresh[::2]:
+        cells[names[2]] = respelled(rng, rng.choice(WORDS))
+    return model, fresh
+
+
+def respelled(rng, word):
+    return rng.choice(
+        [
+            word.upper(),
+            f"\u3000{word.lower()}\u00a0 ",
+            unicodedata.normalize("NFD", word),
+            word.replace("ệ", "ê\u0323").replace("SS", "ß").replace("Z", "Ｚ").replace("7", "7.00"),
+            word + "x",
+            rng.choice([7, 7.0, 0.1, True, "?", nan, "x" * 99]),
+        ]
+    )
+
+
+def imported(seed):
+    """With the steps, activations and output rules that only an import makes."""
+    rng = random.Random(seed)
+
+    def draws(count):
+        return [rng.uniform(-1, 1) for _ in range(count)]
+
+    def step(op, *keys, width=1):
+        return {"op": op, **{key: [abs(x) + 0.1 for x in draws(width)] for key in keys}}
+
+    coded = {"op": "recode", "keys": [1.0, 2.5, nan], "values": [0.0, 2.0, 1.0], "other": -1.0}
+    lookup = {
+        "op": "lookup",
+        "categories": ["", "None", "Red", "?"],
+        "values": [nan, 1.0, 2.0, 0.0],
+        "exact": True,
+    }
+    gaps, clip = {"unit": "", "way": None}, {"op": "clip", "lo": -0.5, "hi": 0.7}
+    encodings = [
+        ("number", None, [[step("affine", "scale", "offset"), clip], [{"op": "gap", "of": 2.5}]]),
+        (
+            "number",
+            gaps,
+            [[{"op": "log1p"}, {"op": "fill", "value": 0.3}, step("standard", "center", "scale")]],
+        ),
+        (
+            "number",
+            None,
+            [
+                [
+                    {"op": "fill", "of": 1.0, "value": 4.0},
+                    {"op": rng.choice(["log", "exp", "expm1"])},
+                ]
+            ],
+        ),
+        (
+            "number",
+            gaps,
+            [[coded, {"op": "indicators", "count": 3}, step("affine", "scale", "offset", width=3)]],
+        ),
+        ("category", {"words": ["?"], "none": True}, [[lookup, {"op": "fill", "value": 5.0}]]),
+    ]
+    columns = [
+        {"name": name, "type": kind, "reading": reading, "encodings": own}
+        for name, (kind, reading, own) in zip(rng.sample(NASTY, 5), encodings)
+    ]
+    scaling = {"center": draws(2), "scale": [1.5, 0.5]}
+    after = [step("affine", "scale", "offset", width=2), {"op": rng.choice(["exp", "expm1"])}]
+    outputs, last, rule = [
+        (
+            2,
+            rng.choice([[], ["exp"]]),
+            {"rule": "values", "names": NASTY[:2], **scaling, "steps": after},
+        ),
+        (3, ["sigmoid"], {"rule": "flags", "names": NASTY[2:5]}),
+        (1, ["sigmoid"], {"rule": "binary", "name": "y", "labels": [False, True]}),
+        (3, [], {"rule": "softmax", "name": "y", "labels": [10, 2.5, NASTY[-1]]}),
+    ][seed % 4]
+    weights = Weights(
+        [8, 4, outputs], *(buffer_of(draws(n)) for n in (32 + 4 * outputs, 4 + outputs))
+    )
+    hidden = rng.sample(["relu", "tanh", "sigmoid"], 2)
+    model = Model(columns, weights, [hidden, last], rule, layout=Layout(unused=(1,)))
+
+    def number():
+        return rng.choice([1.0, 2.5, 1e-9 * rng.random(), 0.2, 3 * rng.random(), 3 * rng.random()])
+
+    texts = ["Red", " Red ", "?", "NA", None, "", "red"]
+    rows = [
+        [
+            number(),
+            "unused",
+            rng.choice([number(), None, -3.0]),
+            number(),
+            number(),
+            rng.choice(texts),
+        ]
+        for _ in range(40)
+    ]
+    return refmlp.loads(model.dumps()), [
+        *rows,
+        [None, 0, 1, 1, 1, "Red"],
+        [1, 0, 1, 1e308, 1, "Red"],
+    ]

@@ -1,0 +1,230 @@
+"""Whole pipelines against the real library, on raw rows with gaps and unknown categories."""
+
+import json
+import random
+
+import pytest
+from exports import expected, in_c, in_javascript
+from support import cli, need_module, ok
+
+import refmlp
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+SMALL = {"hidden_layer_sizes": (5,), "max_iter": 8, "random_state": 1, "learning_rate_init": 0.02}
+NUMBERS, TEXTS = ["size", "price"], ["town", "kind"]
+
+
+class Peer:
+    def __getattr__(self, name):
+        parts = "neural_network preprocessing pipeline decomposition compose impute model_selection"
+        modules = [*(f"sklearn.{part}" for part in parts.split()), "numpy", "pandas"]
+        return next(getattr(m, name) for m in map(need_module, modules) if hasattr(m, name))
+
+
+sk = Peer()
+
+
+def table(seed, unknown=False, gap=float("nan")):
+    rng, rows = random.Random(seed), []
+    for k in range(150):
+        towns = ["Bern", "Basel", "Chur", "NA", "?", gap, *["bern", "Sion", "-"] * unknown]
+        rows.append(
+            {
+                "id": f"r{k}",
+                "size": rng.choice([rng.gauss(50, 9)] * 5 + [float("nan")]),
+                "town": rng.choices(towns, [9, 7, 1, 2, 1, 4, 2, 2, 2][: len(towns)])[0],
+                "price": rng.lognormvariate(3, 1),
+                "rooms": rng.choices([1, 2, 3, -1, 9], [9, 9, 1, 4, 3 * unknown])[0],
+                "kind": rng.choice([" flat", "house"]),
+                "lift": rng.random() < 0.3,
+                "empty": float("nan"),
+            }
+        )
+    return sk.DataFrame(rows, dtype=object).astype(
+        {"size": float, "price": float, "rooms": int, "lift": bool, "empty": float}
+    )
+
+
+def agree(estimator, X, **names):
+    model = refmlp.loads((imported := refmlp.from_sklearn(estimator, **names)).dumps())
+    assert model == imported
+    if model.task == "regress":
+        ours, theirs = model.predict(X), estimator.predict(X).reshape(len(X), -1)
+    else:
+        assert model.predict(X) == estimator.predict(X).tolist()
+        ours, theirs = model.probabilities(X), estimator.predict_proba(X)
+    assert sk.abs(ours - theirs).max() <= 1e-10 * sk.abs(theirs).max()
+    return model
+
+
+def random_preprocessing(rng):
+    def either(*makers):
+        return rng.choice(makers)()
+
+    def flip():
+        return rng.random() < 0.5
+
+    def scaler():
+        return either(
+            lambda: sk.StandardScaler(with_mean=flip(), with_std=flip()),
+            lambda: sk.RobustScaler(with_centering=flip(), with_scaling=flip()),
+            sk.MinMaxScaler,
+            sk.MaxAbsScaler,
+            lambda: "passthrough",
+        )
+
+    def encoder():
+        pooling = rng.choice([{}, {"min_frequency": 12}, {"max_categories": rng.choice([1, 2, 3])}])
+        unknown = rng.choice(["ignore", "infrequent_if_exist", "warn"])
+        drop, code = rng.choice([None, "first", "if_binary"]), rng.choice([-1, float("nan")])
+        hot = sk.OneHotEncoder(handle_unknown=unknown, drop=drop, sparse_output=False, **pooling)
+        ordinal = sk.OrdinalEncoder(
+            handle_unknown="use_encoded_value", unknown_value=code, **pooling
+        )
+        if flip() and not (drop == "first" and pooling.get("max_categories") == 1):
+            return [hot, scaler()]
+        return [ordinal, sk.SimpleImputer(add_indicator=flip()), *[hot] * (drop is None and flip())]
+
+    fill = sk.SimpleImputer(
+        strategy=rng.choice(["mean", "median", "constant"]),
+        add_indicator=flip(),
+        keep_empty_features=flip(),
+    )
+    logs = sk.FunctionTransformer(rng.choice([sk.log, sk.log1p, None]))
+    words = sk.SimpleImputer(
+        strategy=rng.choice(["most_frequent", "constant"]),
+        missing_values=rng.choice([sk.nan, sk.nan, "?"]),
+    )
+    parts = [
+        (
+            "a",
+            sk.make_pipeline(scaler(), fill, *[sk.PCA(2, whiten=flip())] * flip(), scaler()),
+            [*NUMBERS, "empty"],
+        ),
+        (
+            "b",
+            sk.make_pipeline(logs, sk.MinMaxScaler(clip=flip())),
+            rng.choice(
+                [
+                    ["price"],
+                    [3],
+                    [-5],
+                    slice(3, 4),
+                    slice("price", "price"),
+                    [k == 3 for k in range(8)],
+                ]
+            ),
+        ),
+        ("c", sk.make_pipeline(*[words] * flip(), *encoder()), TEXTS),
+        (
+            "d",
+            sk.make_pipeline(
+                *[sk.SimpleImputer(missing_values=-1, add_indicator=True)] * flip(), *encoder()
+            ),
+            ["rooms"],
+        ),
+        ("e", "drop", ["id", "lift"][: 1 + flip()]),
+        ("f", sk.StandardScaler(), []),
+    ]
+    rng.shuffle(parts)
+    rest = rng.choice(["drop", "passthrough", sk.OneHotEncoder(sparse_output=False)])
+    columns = sk.ColumnTransformer(
+        parts, remainder=rest, transformer_weights={"c": 0.5} if flip() else None
+    )
+    picked = sk.ColumnTransformer(
+        [("x", scaler(), slice(None, None, -2)), ("y", "passthrough", [0, 1, 2, 2])]
+    )
+    return sk.make_pipeline(columns, *[picked] * flip(), scaler(), *[sk.PCA(3)] * flip(), scaler())
+
+
+def test_random_pipelines(effort):
+    known, fresh, passed = table(1), table(2, unknown=True), 0
+    for seed in range(count := max(30, effort(200))):
+        fitted = sk.make_pipeline(
+            random_preprocessing(random.Random(seed)), sk.MLPRegressor(**SMALL)
+        )
+        try:
+            fitted.fit(known, known["price"]).predict(fresh)
+        except (TypeError, ValueError):  # Not every mixture is one that scikit-learn takes.
+            continue
+        model, passed = agree(fitted, fresh), passed + 1
+        assert model.predict(fresh.to_numpy().tolist()) == model.predict(fresh), seed
+    assert passed > count / 4
+
+
+def usual(mlp, **options):
+    numbers = sk.make_pipeline(sk.SimpleImputer(add_indicator=True), sk.StandardScaler())
+    texts = sk.make_pipeline(
+        sk.SimpleImputer(strategy="most_frequent"), sk.OneHotEncoder(**options)
+    )
+    return sk.make_pipeline(sk.make_column_transformer((numbers, NUMBERS), (texts, TEXTS)), mlp)
+
+
+@pytest.mark.parametrize("gap", [float("nan"), None])
+def test_a_search_from_a_file_and_in_other_languages(tmp_path, gap):
+    """To scikit-learn, None among text is a category, and only NaN is a gap."""
+    known, fresh = table(1, gap=gap), table(2, unknown=True, gap=gap)
+    pipeline = usual(sk.MLPClassifier(**SMALL), handle_unknown="ignore")
+    search = sk.GridSearchCV(pipeline, {"mlpclassifier__alpha": [0.1, 1.0]}, cv=2)
+    model = agree(search.fit(known, known["rooms"]), fresh)
+    rows = fresh.to_dict("records")
+    assert (
+        in_javascript(model, rows, tmp_path) == in_c(model, rows, tmp_path) == expected(model, rows)
+    )
+    assert (
+        model.predict(strangers := fresh.assign(town="Sion")) == search.predict(strangers).tolist()
+    )
+
+    model.save(tmp_path / "m.json")
+    fresh.to_csv(tmp_path / "t.csv", index=False)
+    read = sk.read_csv(tmp_path / "t.csv", keep_default_na=False, na_values=[""])
+    printed = ok(cli("predict", tmp_path / "m.json", tmp_path / "t.csv")).split()[1:]
+    assert printed == list(map(str, search.predict(read)))
+    assert "Bern" in ok(cli("inspect", tmp_path / "m.json"))
+
+
+def test_what_the_pipeline_refuses_is_refused():
+    known = table(1)
+    model = refmlp.from_sklearn(usual(sk.MLPRegressor(**SMALL)).fit(known, known["price"]))
+    with pytest.raises(ValueError, match=r"column 'town'.*'bern' was not in the training data"):
+        model.predict(known.assign(town="bern"))
+    logs = sk.make_pipeline(sk.FunctionTransformer(sk.log), sk.MLPRegressor(**SMALL))
+    model = refmlp.from_sklearn(logs.fit(known[["price"]], known["price"]))
+    for cell, message in ((None, "missing"), (-1.0, "out of range"), (0.0, "out of range")):
+        with pytest.raises(ValueError, match=f"column 'price'.*{message}"):
+            model.predict([[cell]])
+
+
+@pytest.mark.parametrize("targets", [["price"], ["price", "rooms"]])
+def test_transformed_targets(targets):
+    known = table(1)
+    logs = sk.FunctionTransformer(sk.log1p, sk.expm1)
+    for how in (
+        {"func": sk.log, "inverse_func": sk.exp},
+        {"func": sk.log1p, "inverse_func": sk.expm1},
+        {"transformer": sk.MinMaxScaler(clip=True)},
+        {"transformer": sk.make_pipeline(logs, sk.RobustScaler())},
+        {},
+    ):
+        outer = sk.TransformedTargetRegressor(usual(sk.MLPRegressor(**SMALL)), **how)
+        inner = usual(sk.TransformedTargetRegressor(sk.MLPRegressor(**SMALL), **how))
+        for estimator in (outer, inner):
+            agree(estimator.fit(known, known[targets].abs()), table(2), target=targets)
+
+
+def test_several_labels(tmp_path):
+    known, names = table(1), ["big", "dear", "has lift"]
+    flags = sk.column_stack([known["size"] > 50, known["price"] > 20, known["lift"]]).astype(int)
+    fitted = usual(sk.MLPClassifier(**SMALL)).fit(known, flags)
+    agree(fitted, table(2), target=names).save(model := tmp_path / "m.json")
+    known.assign(**dict(zip(names, flags.T))).to_csv(data := tmp_path / "t.csv", index=False)
+    first = ",".join(map(str, fitted.predict(known)[0]))
+    assert ok(cli("predict", model, data)).splitlines()[:2] == [",".join(names), first]
+    scores = json.loads(ok(cli("evaluate", model, data, "--json", "--plot", tmp_path / "p.svg")))[
+        "scores"
+    ]
+    right = (fitted.predict(known) == flags).mean(axis=0)
+    assert [scores[name]["accuracy"] for name in names] == pytest.approx(right)
+    assert "rows: dear" in ok(cli("evaluate", model, data))
+    assert "size" in ok(cli("explain", model, data, "--row", 1))
