@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     )
     from .spec.mlp import MinMax, Mlp, MlpCfg, MlpFit, MlpTrain, mlp_cfg_default
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "DivergenceError",

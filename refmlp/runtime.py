@@ -319,7 +319,7 @@ def date_readings(text: str) -> dict[str, float]:
 def readings(column: Record, cell: Any) -> dict[str, Any]:
     """What a cell can mean, by each way of writing. The key is "" if the way does not matter.
 
-    A column with no `reading` is strict: it takes no gap and no unit.
+    A column with no `reading` is strict: it takes no gap, unit or word for a boolean.
     """
     kind, reading = column["type"], column.get("reading")
     if kind == "number" and isinstance(cell, float) and isfinite(cell):
@@ -336,7 +336,7 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
         return {"": nan}
     if kind == "date":
         found = date_readings(text)
-    elif word in ("true", "false"):
+    elif word in ("true", "false") and (reading or not isinstance(cell, str)):
         found = {"": float(word == "true")}
     else:
         digits, unit = split_number(text)
@@ -591,6 +591,8 @@ def encode(column: Record, value: Any, key: str = "encodings") -> list[float]:
     inputs: list[float] = []
     for steps in column.get(key, ()):
         inputs += apply_steps(steps, [value])
+    if is_gap(value) and not all(map(isfinite, inputs)):
+        raise unseen(value, ())
     return finite(inputs)
 
 

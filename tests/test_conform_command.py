@@ -173,7 +173,7 @@ def test_no_process_is_left_behind(tmp_path, ending):
     ("words", "message"),
     [
         ([], "give the backend's command"),
-        (["--", "./no-such-program"], "no-such-program: No such file"),
+        (["--", "./no-such-program"], "no-such-program: cannot start the backend"),
         (["--group", "forwards", "--", "x"], "no group 'forwards'"),
         (["--case", "forward/nope", "--", "x"], "no case is named"),
         (["--precision", "single", "--", "x"], "goes with the profile close"),

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -119,7 +120,7 @@ def test_the_caller_does_the_work_of_a_lost_helper(hired, name):
     assert shared == refmlp.train(ROWS, "y", epochs=4)
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="needs Linux's /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
 @pytest.mark.parametrize("shape", [[], ["--hidden", "64,64", "--batch", "200"]])
 def test_a_stopped_worker_cannot_hold_a_run(tmp_path, shape):
     endless = ["--epochs", "99999", "--patience", "99999", "--max-seconds", "3", "--verbose"]

@@ -129,7 +129,7 @@ def test_an_interrupt_in_mid_update_leaves_the_model_unchanged(monkeypatch):
         return 1.0
 
     calls = []
-    monkeypatch.setattr("refmlp.engine.adam.sqrt", interrupt)
+    monkeypatch.setattr("refmlp.spec.mlp.sqrt", interrupt)
     m = mlp_new(SIZES, 1)
     with pytest.raises(KeyboardInterrupt):
         mlp_train(m, *ROWS, SHORT)

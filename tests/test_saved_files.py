@@ -62,3 +62,12 @@ def test_reports_keep_their_keys(tmp_path):
         ("training-1", ok(training)),
     ):
         assert keys(json.loads((FORMATS / f"{name}.json").read_text())) <= keys(json.loads(text))
+
+
+@pytest.mark.parametrize("path", sorted(DATA.glob("formats/checkpoint-*")), ids=lambda p: p.name)
+def test_a_checkpoint_keeps_adams_state(path, tmp_path):
+    ml.load(path).save(tmp_path / "again.json")
+    stored, again = (json.loads(p.read_text()) for p in (path, tmp_path / "again.json"))
+    assert stored["t"] > 0
+    for key in ("w", "b", "mw", "vw", "mb", "vb", "t", "updates"):
+        assert again[key] == stored[key], key

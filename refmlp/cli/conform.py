@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Sequence
@@ -27,7 +26,7 @@ from ..conform.standard import Standard
 from ..files import atomic_file, write_text
 from ..spec.dialects import DIALECTS
 from . import options
-from .terminal import StatusLine
+from .terminal import StatusLine, command_line
 
 TIMEOUT = 20.0
 
@@ -224,4 +223,4 @@ def _command(arguments: argparse.Namespace, words: Sequence[str]) -> str:
     more = [word for name, value in standard.items() for word in (f"--{name}", value)]
     more += [] if arguments.timeout == TIMEOUT else [f"--timeout={arguments.timeout:g}"]
     more += ["--answers", arguments.answers] if arguments.answers else ["--", *arguments.command]
-    return shlex.join([*program, "conform", *words, *more])
+    return command_line([*program, "conform", *words, *more])

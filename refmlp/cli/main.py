@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -38,22 +40,22 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         arguments = _parser(words).parse_args(words)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
-    except BrokenPipeError:
-        silence(sys.stdout)
-        return CLOSED_PIPE
     except KeyboardInterrupt:
         say("interrupted")
         return INTERRUPTED
     except FileExistsError as error:
         say(f"error: {error.filename} already exists; give --force to replace it")
     except OSError as error:
+        if _is_closed_pipe(error):
+            silence(sys.stdout)
+            return CLOSED_PIPE
         place = f"{error.filename}: " if error.filename else ""
         say(f"error: {place}{error.strerror or error}")
     except (ValueError, FloatEnvironmentError, WorkerError) as error:
@@ -61,6 +63,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         say("error: out of memory; use fewer rows or a smaller network")
     return ERROR
+
+
+def _is_closed_pipe(error: OSError) -> bool:
+    """Windows reports one as an invalid argument."""
+    is_invalid = os.name == "nt" and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or is_invalid
 
 
 def _parser(words: Sequence[str]) -> argparse.ArgumentParser:

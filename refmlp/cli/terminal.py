@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import sys
 import time
 from collections.abc import Sequence
@@ -32,6 +34,20 @@ def silence(stream: TextIO) -> None:
     """Python flushes once more at exit, and that must not fail."""
     with suppress(OSError, ValueError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def command_line(words: Sequence[str]) -> str:
+    """Quoted for this platform's shell, which on Windows is cmd."""
+    return " ".join(map(_for_cmd, words)) if os.name == "nt" else shlex.join(words)
+
+
+def _for_cmd(word: str) -> str:
+    """A quote is doubled, and so are the backslashes before one. Only outside quotes can a percent
+    sign be escaped."""
+    if re.fullmatch(r"[\w./:=\\+-]+", word):
+        return word
+    parts = (re.sub(r'(\\*)("|\Z)', r"\1\1\2\2", part) for part in word.split("%"))
+    return "^%".join(f'"{part}"' for part in parts)
 
 
 class StatusLine:

@@ -17,6 +17,15 @@ MAX_RESPONSE_BYTES = 1 << 26
 STDERR_TAIL_BYTES = 2000
 GRACE_SECONDS = 1.0
 LARGE_PATIENCE = 10  # A large case may take this many times the timeout.
+WINDOWS_CRASHES = {
+    0xC0000005: "access violation",
+    0xC000001D: "illegal instruction",
+    0xC0000094: "integer division by zero",
+    0xC00000FD: "stack overflow",
+    0xC0000135: "a DLL was not found",
+    0xC0000374: "heap corruption",
+    0xC0000409: "abort, or a stack buffer overrun",
+}
 
 
 class ProcessBackend(Connection):
@@ -55,9 +64,18 @@ class _Child:
     def __init__(self, command: Sequence[str]) -> None:
         pipe = subprocess.PIPE
         # In a session of its own, so that whatever it starts can be ended with it.
-        self.process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        try:
+            self.process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            )
+        except OSError as error:
+            is_absent = isinstance(error, FileNotFoundError)
+            why = (
+                "no such program"
+                if is_absent
+                else "it cannot be run; for a script, name its interpreter"
+            )
+            raise OSError(error.errno, f"cannot start the backend: {why}", command[0]) from None
         self.stdin = cast(IO[bytes], self.process.stdin)
         self.stdout = cast(IO[bytes], self.process.stdout)
         self.stderr_tail = b""
@@ -121,6 +139,9 @@ class _Child:
             return "closed its stdout"
         if status < 0:
             return f"crashed with signal {-status} ({signal.strsignal(-status)})"
+        if status >= 0xC0000000:
+            cause = WINDOWS_CRASHES.get(status, "an exception")
+            return f"crashed with status 0x{status:08X} ({cause})"
         return f"exited with status {status}"
 
     def _listen(self) -> None:

@@ -63,12 +63,12 @@ class Model:
         layout: Layout = Layout(),  # noqa: B008
     ) -> None:  # fmt: skip
         self.columns = columns  # how each cell becomes inputs
-        self.weights = Weights(weights.sizes, weights.w, weights.b)
+        self.weights = weights if state else Weights(weights.sizes, weights.w, weights.b)
         self.activations = activations  # what follows each layer's sums
         self.output = output  # the rule that turns the last layer's values into a prediction
         self.precision = precision
         self.training = training or {}  # where it came from
-        self.state = state  # what a warm start goes on from
+        self.state = state  # what a warm start goes on from. The weights then have Adam's moments.
         self.layout = layout
 
     def replaced(self, **parts: Any) -> Model:
@@ -199,12 +199,13 @@ class Model:
     def network(self) -> Mlp:
         from ..spec.mlp import network
 
-        return network(*self.weights)
+        return network(*self.weights) if isinstance(self.weights, Weights) else self.weights
 
     @cached_property
     def record(self) -> Record:
         """All that prediction needs, as the plain data that the runtime takes."""
-        (sizes, w, b), layers, w0, b0 = self.weights, [], 0, 0
+        sizes, w, b = self.weights.sizes, self.weights.w, self.weights.b
+        layers, w0, b0 = [], 0, 0
         for names, n_in, n_out in zip(self.activations, sizes, sizes[1:]):
             units = [w[k : k + n_in] for k in range(w0, w0 + n_out * n_in, n_in)]
             layers.append({"activations": names, "biases": b[b0 : b0 + n_out], "weights": units})

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from math import isfinite
 from typing import Any
 
-from ...runtime import GAPS, MISSING, Record, encode, nan, show
+from ...runtime import GAPS, MISSING, Record, nan, show
 from ..features import no_scaling
 
 Encoding = Sequence[Record]
@@ -44,14 +44,8 @@ def _raw_values(steps: Encoding) -> list[Any]:
 
 
 def _number_column(encodings: Sequence[Encoding]) -> Record:
-    """It takes gaps only if the pipeline does."""
     steps = [list(map(_on_numbers, steps)) or [no_scaling(1)] for steps in encodings]
-    record = {"type": "number", "reading": None, "encodings": steps}
-    try:
-        encode(record, nan)
-    except ValueError:
-        return record
-    return {**record, "reading": {"unit": "", "way": None}}
+    return {"type": "number", "reading": {"unit": "", "way": None}, "encodings": steps}
 
 
 def _on_numbers(step: Record) -> Record:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ... import checks
 from ...runtime import Record
-from ..features import no_scaling
+from ..features import is_plain, no_scaling
 from ..model import Layout, Model, values_rule
 from .columns import column_record
 from .features import Feature, Input, wired
@@ -49,8 +49,11 @@ def from_sklearn(
 
     layers = _layers(mlp)
     encodings, layers[0] = wired(features, layers[0])
+    records = [column_record(names[k], own) for k, own in encodings.items()]
+    strict = [{**record, "reading": None} for record in records]
+    is_only_scaled = is_plain(strict) and set(map(kind_of, before)) <= set(SCALERS)
     return Model(
-        columns=[column_record(names[k], own) for k, own in encodings.items()],
+        columns=strict if is_only_scaled else records,
         weights=weights_of(layers),
         activations=[list(layer.activations) for layer in layers],
         output=_output(mlp, len(layers[-1].units), target, after),

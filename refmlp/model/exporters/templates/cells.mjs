@@ -192,7 +192,7 @@ function readings({ type, reading }, cell) {
   let found = {};
   if (type === "date") {
     found = dateReadings(text);
-  } else if (word === "true" || word === "false") {
+  } else if (["true", "false"].includes(word) && (reading || typeof cell !== "string")) {
     found = { "": Number(word === "true") };
   } else {
     const [digits, unit] = splitNumber(text);

@@ -154,8 +154,11 @@ function finite(values) {
 }
 
 /** The inputs that one value gives. */
-const encode = (encodings, value) =>
-  finite((encodings ?? []).flatMap((steps) => steps.reduce(applyStep, [value])));
+function encode(encodings, value) {
+  const inputs = (encodings ?? []).flatMap((steps) => steps.reduce(applyStep, [value]));
+  if (isGap(value) && !inputs.every(Number.isFinite)) throw new Error("the value is missing");
+  return finite(inputs);
+}
 
 /** An error names its place. */
 function at(place, action) {

@@ -369,7 +369,7 @@ static model_status encode(const struct step *step, struct value cell, double *i
         long count = 1;
         xs[0] = cell.number;
         for (step++; step->op > STEP_START; step++) TRY(apply(step, cell, xs, &count));
-        TRY(check_finite(xs, count));
+        if (check_finite(xs, count)) return is_gap(cell) ? MODEL_MISSING : MODEL_NOT_FINITE;
         *width += count;
     }
     return MODEL_OK;
