@@ -21,9 +21,11 @@ Result = dict[str, float]
 Trial = Callable[[], Result]
 
 
-def workload(name: str = "regressor", python: str = sys.executable, **keywords: Any) -> Trial:
+def workload(
+    name: str = "regressor", python: str = sys.executable, tree: Path = ROOT, **keywords: Any
+) -> Trial:
     command = [python, "-W", "ignore", "scripts/workloads.py", name, json.dumps(keywords)]
-    return lambda: json.loads(subprocess.check_output(command, cwd=ROOT))
+    return lambda: json.loads(subprocess.check_output(command, cwd=tree))
 
 
 def whole_process(*arguments: object, tree: Path = ROOT) -> Trial:
@@ -70,7 +72,7 @@ def installed(*modules: str) -> bool:
 
 
 def checked_out(commit: str, folder: Path) -> Path:
-    archive = subprocess.check_output(["git", "archive", commit, "refmlp"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", commit, "refmlp", "scripts"], cwd=ROOT)
     with tarfile.open(fileobj=BytesIO(archive)) as files:
         files.extractall(folder / commit, filter="data")
     return folder / commit

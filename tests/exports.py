@@ -6,6 +6,9 @@ of its probabilities, or None if the row is refused. A model with a window sees 
 
 import json
 import math
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 from support import exported, need_program, ok, run
 
@@ -180,3 +183,15 @@ def in_c(model, rows, folder, compiler="cc", flags=("-O1",)):
     (folder / "main.c").write_text("\n".join(lines))
     printed = ok(run(built(folder, compiler, *flags, "main.c", "exported.c")))
     return [line.split() or None for line in printed.splitlines()]
+
+
+def page_text(folder):
+    """What a real browser shows of the folder's index.html."""
+    options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    command = [need_program("chromium"), *options, f"--user-data-dir={folder / 'profile'}"]
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page = run([*command, "--dump-dom", f"http://127.0.0.1:{server.server_port}/"])
+        server.shutdown()
+    return ok(page).partition("<body>")[2].partition("</body>")[0].strip()

@@ -1,6 +1,7 @@
 """The examples in the docs run, and print what the docs show.
 
-A page's blocks run in order, in a copy of the checkout. `python` and `sh` blocks must succeed.
+A page's blocks run in order, in a copy of the checkout. `python` and `sh` blocks must succeed,
+and Python blocks that follow each other are one program.
 In a `console` block, the lines after each `$ command` must be its output, where `...` stands for
 any lines. Blocks marked `text` are not run.
 """
@@ -9,8 +10,10 @@ import os
 import re
 import shutil
 import sys
+from itertools import groupby
 
 import pytest
+from exports import page_text
 from support import ENV, ROOT, need_module, need_program, ok, posix_only, run
 
 PAGES = [
@@ -26,6 +29,14 @@ def blocks(page):
     return re.findall(r"^```(python|sh|console)\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
 
 
+def joined(found):
+    for language, run_of in groupby(found, lambda block: block[0]):
+        texts = [text for _, text in run_of]
+        yield from (
+            (language, text) for text in (["".join(texts)] if language == "python" else texts)
+        )
+
+
 @posix_only
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
@@ -34,7 +45,9 @@ def test_examples(page, tmp_path):
     code = "".join(block for _, block in blocks(page))
     for program in {"cc", "node"} & set(code.split()):
         need_program(program)
-    for module in {"sklearn", "numpy"} & set(re.findall(r"(?:from|import) (\w+)", code)):
+    for module in {"sklearn", "numpy", "pandas", "torch", "onnx"} & set(
+        re.findall(r"(?:from|import) (\w+)", code)
+    ):
         need_module(module)
     for folder in ("refmlp", "conformance", "scripts"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
@@ -45,10 +58,9 @@ def test_examples(page, tmp_path):
     path = f"{tmp_path / 'bin'}{os.pathsep}{ENV['PATH']}"
     options = {"cwd": tmp_path, "env": {**ENV, "PATH": path, "PYTHONPATH": ""}}
 
-    program = ""
-    for language, block in blocks(page):
+    for language, block in joined(blocks(page)):
         if language == "python":
-            program += block
+            ok(run([sys.executable, "-c", block], **options))
         elif language == "sh":
             ok(run(["sh", "-ec", NOT_HERE.sub("", block)], **options))
         else:
@@ -59,7 +71,8 @@ def test_examples(page, tmp_path):
                 )
                 pattern = re.escape(shown).replace(re.escape("...\n"), r"(?:.*\n)*")
                 assert re.fullmatch(pattern, printed), f"{command}\n{printed}"
-    ok(run([sys.executable, "-c", program], **options))
+    if (tmp_path / "index.html").exists():
+        assert page_text(tmp_path) == printed.strip()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

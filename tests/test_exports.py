@@ -5,13 +5,11 @@ import platform
 import random
 import struct
 import sys
-import threading
 import unicodedata
-from functools import cache, partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from functools import cache
 
 import pytest
-from exports import built, expected, in_c, in_javascript, in_micropython, in_python
+from exports import built, expected, in_c, in_javascript, in_micropython, in_python, page_text
 from random_models import NASTY, imported, trained
 from support import DATA, cli, need_program, ok, refusal, run
 
@@ -214,7 +212,7 @@ def test_categories_are_matched_alike(language, tmp_path, effort):
 
 
 def test_in_a_browser(tmp_path):
-    browser, (model, rows) = need_program("chromium"), random_model(1)
+    model, rows = random_model(1)
     rows = [row for row in rows if "NaN" not in json.dumps(row)]
     model.export(tmp_path / "model.js")
     (tmp_path / "rows.js").write_text(f"export default JSON.parse({json.dumps(json.dumps(rows))});")
@@ -223,19 +221,7 @@ def test_in_a_browser(tmp_path):
         'import rows from "./rows.js";'
         "document.body.textContent = JSON.stringify(probabilities(rows).flat());</script>"
     )
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        options = [
-            "--headless",
-            "--no-sandbox",
-            "--disable-gpu",
-            "--disable-background-networking",
-            f"--user-data-dir={tmp_path / 'profile'}",
-        ]
-        page = run([browser, *options, "--dump-dom", f"http://127.0.0.1:{server.server_port}/"])
-        server.shutdown()
-    found = json.loads(ok(page).partition("<body>")[2].partition("</body>")[0])
+    found = json.loads(page_text(tmp_path))
     assert hex_list(found) == hex_list(p for row in model.probabilities(rows) for p in row)
 
 
