@@ -32,7 +32,7 @@ def supervised(pool: refmlp.ParallelContext) -> None:
             model = refmlp.train(known, table.target, task=table.task, test=0, execution=pool)
             if table.task == "classify":
                 truth = [_one_hot(part[table.target], model.classes) for part in (known, fresh)]
-                ours = model.probabilities(fresh)
+                ours: Any = model.probabilities(fresh)
             else:
                 truth = [part[[table.target]].to_numpy(float) for part in (known, fresh)]
                 ours, low, high = np.hsplit(np.array(model.predict(fresh, interval=INTERVAL)), 3)

@@ -19,6 +19,8 @@ from refmlp import FormatError, NotFiniteError, TableError, ml
 from refmlp.conform import Unsupported, answer, check, read_cases, serve, vectors
 from refmlp.conform.compare import in_words, mismatches
 from refmlp.conform.protocol import BackendFault, read_response, request_line
+from refmlp.model.formats.loading import load_saved
+from refmlp.model.formats.others import as_model
 from refmlp.tables.examples import Selection, read_examples
 from refmlp.tables.reader import open_table
 
@@ -63,9 +65,11 @@ def table(path):
 
 
 def model(path):
-    loaded = refmlp.load(path)
+    """Past the checksum, which anyone can work out again."""
+    loaded = as_model(load_saved(path)[0])
     loaded.predict([["setosa" if column["type"] == "category" else 1 for column in loaded.columns]])
-    loaded.export(path.with_suffix(".py"), overwrite=True)
+    for suffix in (".py", ".mjs", ".c"):
+        loaded.export(path.with_suffix(suffix), overwrite=True)
 
 
 def checkpoint(path):

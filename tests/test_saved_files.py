@@ -57,9 +57,15 @@ def test_reports_keep_their_keys(tmp_path):
     training = cli(
         "train", IRIS, "--target", "petal_width", "--epochs", 1, "--json", "-o", tmp_path / "m"
     )
+    model = FORMATS / "model-2-regress.json"
     for name, text in (
         ("report-1", (tmp_path / "r.json").read_text()),
+        ("report-2", (tmp_path / "r.json").read_text()),
         ("training-1", ok(training)),
+        ("evaluation-1", ok(cli("evaluate", model, IRIS, "--json"))),
+        ("explanation-1", ok(cli("explain", model, IRIS, "--json"))),
+        ("verification-1", cli("verify", model, IRIS, "--json").stdout),
+        ("summary-1", ok(cli("inspect", model, "--json"))),
     ):
         assert keys(json.loads((FORMATS / f"{name}.json").read_text())) <= keys(json.loads(text))
 
@@ -71,3 +77,10 @@ def test_a_checkpoint_keeps_adams_state(path, tmp_path):
     assert stored["t"] > 0
     for key in ("w", "b", "mw", "vw", "mb", "vb", "t", "updates"):
         assert again[key] == stored[key], key
+
+
+@pytest.mark.parametrize("task", ["regress", "classify", "anomaly"])
+def test_the_recipe_still_gives_the_stored_model(task):
+    """If this fails, the recipe has changed, and its version must rise."""
+    gappy = [{**row, "sepal_width": ""} if k % 9 == 0 else row for k, row in enumerate(ROWS)]
+    assert refmlp.load(FORMATS / f"model-2-{task}.json").verify(gappy).differences == []
