@@ -16,6 +16,10 @@ from .protocol import Unsupported, serve
 from .report import Report
 
 Function = Callable[..., Any]
+Array = Any  # of the backend's own kind
+Layers = list[tuple[Array, Array]]
+Activations = list[list[str]]
+Batches = Sequence[tuple[Array, Array]]
 # The function that each operation needs.
 NEEDS = {
     "predict": "forward",

@@ -1,17 +1,20 @@
 """Stock Keras, for predictions and training. Usage: keras_backend.py float64|float32"""
 
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 import keras
 import numpy as np
 
 from refmlp.conform import Functions
+from refmlp.conform.functions import Activations, Array, Batches, Layers
 
 keras.config.set_floatx(sys.argv[1])
 keras.config.set_dtype_policy(sys.argv[1])
 
 
-def network(layers, activations=None, alpha=0.0):
+def network(layers: Layers, activations: Any = None, alpha: float = 0.0) -> Any:
     model = keras.Sequential([keras.Input(layers[0][0].shape[1:])])
     for (W, b), names in zip(layers, activations or [["relu"]] * (len(layers) - 1) + [[]]):
         model.add(
@@ -23,7 +26,9 @@ def network(layers, activations=None, alpha=0.0):
     return model
 
 
-def train(layers, batches, lr, alpha):
+def train(
+    layers: Layers, batches: Batches, lr: float, alpha: float
+) -> Iterator[tuple[Array, Layers]]:
     model = network(layers, alpha=alpha)
     model.compile(keras.optimizers.Adam(lr), "mse")
     for X, Y in batches:
@@ -33,7 +38,7 @@ def train(layers, batches, lr, alpha):
         yield error, [(W.T, b) for W, b in zip(weights[::2], weights[1::2])]
 
 
-def classify(layers, activations, X):
+def classify(layers: Layers, activations: Activations, X: Array) -> tuple[Array, Array, Array]:
     logits = network(layers, activations)(X)
     return logits, keras.ops.softmax(logits), keras.ops.argmax(logits, 1)
 

@@ -1,35 +1,39 @@
 """NumPy, written out in full. Usage: numpy_backend.py float64|float32"""
 
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from refmlp.conform import Functions
+from refmlp.conform.functions import Activations, Array, Batches, Function, Layers
 
 # Each stage, and its slope given its output.
-STAGES = {
+STAGES: dict[str, tuple[Function, Function]] = {
     "relu": (lambda z: np.maximum(z, 0), lambda a: a > 0),
     "tanh": (np.tanh, lambda a: 1 - a * a),
     "sigmoid": (lambda z: np.exp(-np.logaddexp(0, -z)), lambda a: a * (1 - a)),
 }
 
 
-def relus(layers):
+def relus(layers: Layers) -> Activations:
     return [["relu"]] * (len(layers) - 1) + [[]]
 
 
-def run(layers, activations, X):
+def run(layers: Layers, activations: Activations, X: Array) -> tuple[Array, Function]:
     """The outputs, and a function from their deltas to the gradient sums."""
-    tape = []
+    tape: list[Any] = []
     for (W, b), names in zip(layers, activations):
-        tape.append((W, X, slopes := []))
+        slopes: list[Array] = []
+        tape.append((W, X, slopes))
         X = X @ W.T + b
-        for function, slope in map(STAGES.get, names):
+        for function, slope in (STAGES[name] for name in names):
             X = function(X)
             slopes.append(slope(X))
 
-    def back(deltas):
-        sums = []
+    def back(deltas: Array) -> Layers:
+        sums: Layers = []
         for W, inputs, slopes in reversed(tape):
             for slope in reversed(slopes):
                 deltas = deltas * slope
@@ -40,16 +44,18 @@ def run(layers, activations, X):
     return X, back
 
 
-def forward(layers, X):
+def forward(layers: Layers, X: Array) -> Array:
     return run(layers, relus(layers), X)[0]
 
 
-def gradients(layers, X, Y):
+def gradients(layers: Layers, X: Array, Y: Array) -> tuple[Array, Layers]:
     outputs, back = run(layers, relus(layers), X)
     return np.square(outputs - Y).sum(), back(outputs - Y)
 
 
-def train(layers, batches, lr, alpha):
+def train(
+    layers: Layers, batches: Batches, lr: float, alpha: float
+) -> Iterator[tuple[Array, Layers]]:
     moments = [[[np.zeros_like(p), np.zeros_like(p)] for p in layer] for layer in layers]
     for t, (X, Y) in enumerate(batches, 1):
         error, sums = gradients(layers, X, Y)
@@ -63,17 +69,19 @@ def train(layers, batches, lr, alpha):
         yield error, layers
 
 
-def log_softmax(z):
+def log_softmax(z: Array) -> Array:
     z = z - z.max(1, keepdims=True)
     return z - np.log(np.exp(z).sum(1, keepdims=True))
 
 
-def classify(layers, activations, X):
+def classify(layers: Layers, activations: Activations, X: Array) -> tuple[Array, Array, Array]:
     logits = run(layers, activations, X)[0]
     return logits, np.exp(log_softmax(logits)), logits.argmax(1)
 
 
-def classifier_gradients(layers, activations, X, labels, objective):
+def classifier_gradients(
+    layers: Layers, activations: Activations, X: Array, labels: list[int], objective: str
+) -> Any:
     logits, back = run(layers, activations, X)
     logs, marks = log_softmax(logits), np.arange(logits.shape[1]) == np.c_[labels]
     p = np.exp(logs)

@@ -1,18 +1,21 @@
 """ONNX Runtime, for the forward cases. Usage: onnx_backend.py float64|float32"""
 
 import sys
+from typing import Any
 
 import numpy as np
 from onnx import helper, numpy_helper
 from onnxruntime import InferenceSession
 
 from refmlp.conform import Functions
+from refmlp.conform.functions import Activations, Array, Layers
 
 
-def classify(layers, activations, X):
-    nodes, constants = [], []
+def classify(layers: Layers, activations: Activations, X: Array) -> tuple[Array, Array, Array]:
+    nodes: list[Any] = []
+    constants: list[Any] = []
 
-    def add(op, *arrays, **attributes):
+    def add(op: str, *arrays: Array, **attributes: int) -> None:
         names = [f"c{len(constants) + k}" for k in range(len(arrays))]
         constants.extend(map(numpy_helper.from_array, arrays, names))
         inputs, outputs = [f"x{len(nodes)}", *names], [f"x{len(nodes) + 1}"]

@@ -2,15 +2,18 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import mean_squared_error
 from sklearn.neural_network import MLPRegressor
 
 from refmlp.conform import Functions
+from refmlp.conform.functions import Array, Batches, Layers
 
 
-def regressor(layers, **settings):
+def regressor(layers: Layers, **settings: Any) -> Any:
     """One with these weights, whose optimiser has not yet taken a step."""
     widths, dtype = [len(b) for _, b in layers], sys.argv[1]
     model = MLPRegressor(hidden_layer_sizes=widths[:-1], batch_size=1 << 30, **settings)
@@ -21,11 +24,11 @@ def regressor(layers, **settings):
     return model
 
 
-def squared_error(model, X, Y):
+def squared_error(model: Any, X: Array, Y: Array) -> Array:
     return np.square(model.predict(X).reshape(Y.shape) - Y).sum()
 
 
-def gradients(layers, X, Y):
+def gradients(layers: Layers, X: Array, Y: Array) -> tuple[Array, Layers]:
     """No public call gives them. Its own backward pass does, if told to divide by 1."""
     model, k = regressor(layers, alpha=0), len(layers)
     model._compute_loss_grad = lambda layer, _, *rest: MLPRegressor._compute_loss_grad(
@@ -35,7 +38,9 @@ def gradients(layers, X, Y):
     return squared_error(model, X, Y), [(W.T, b) for W, b in zip(gW, gb)]
 
 
-def train(layers, batches, lr, alpha):
+def train(
+    layers: Layers, batches: Batches, lr: float, alpha: float
+) -> Iterator[tuple[Array, Layers]]:
     model = regressor(layers, learning_rate_init=lr, alpha=alpha)
     for X, Y in batches:
         error = squared_error(model, X, Y)
