@@ -99,6 +99,8 @@ def split_row(row: Any) -> tuple[Optional[list[Any]], list[Any]]:
 
 def listed_rows(rows: Any) -> list[Any]:
     """A pandas or Polars frame gives a dict for each row, unless its columns have no names."""
+    if hasattr(rows, "toarray"):  # SciPy's sparse matrices
+        return list(rows.toarray())
     if hasattr(rows, "iter_rows"):
         return list(rows.iter_rows(named=True))
     if hasattr(rows, "itertuples"):
@@ -107,7 +109,11 @@ def listed_rows(rows: Any) -> list[Any]:
             return list(cells)
         positions(map(str, names), list(map(str, names)))  # It refuses a repeated name.
         return [dict(zip(map(str, names), row)) for row in cells]
-    if isinstance(rows, (Mapping, str, bytes, Set)) or hasattr(rows, "to_dict"):
+    if isinstance(rows, str) or hasattr(rows, "__fspath__"):
+        raise TypeError(
+            "rows must be a list of rows, or a data frame; read a file with csv.DictReader"
+        )
+    if isinstance(rows, (Mapping, bytes, Set)) or hasattr(rows, "to_dict"):
         raise TypeError("rows must be a list of rows, or a data frame; for one row, give [row]")
     return list(rows)
 
@@ -159,8 +165,9 @@ def split_number(text: str) -> tuple[str, str]:
     text = text.replace("\u2212", "-")
     if text.endswith("-"):
         text = "-" + text[:-1]
-    if text.startswith("(") and text.endswith(")"):  # as accountants write it
-        text = "-" + text[1:-1]
+    opened = text.find("(")  # Accountants write (5) or $ (5).
+    if 0 <= opened <= 4 and text.endswith(")") and not set(text[:opened]) & set(DIGITS):
+        text = "-" + text[:opened] + text[opened + 1 : -1]
 
     def is_digit(k: int) -> bool:
         return k < len(text) and text[k] in DIGITS
@@ -326,6 +333,8 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
         return {"": float(cell)}
     text = cell_text(cell)
     word = text.lower()
+    if "timedelta" in type(cell).__name__.lower() and (not reading or reading.get("plain")):
+        raise ValueError("this model does not know a duration's unit; give it as a number")
     if not reading and word in MISSING:
         raise ValueError(f"the value is missing ({show(cell)}); fill it in or remove the row")
     if kind == "category" and cell is None and reading and reading.get("none"):
@@ -338,6 +347,8 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
         found = date_readings(text)
     elif word in ("true", "false") and (reading or not isinstance(cell, str)):
         found = {"": float(word == "true")}
+    elif reading and text.count("-") == 1 and name_key(text.replace("-", "")) == reading["unit"]:
+        found = {"": 0.0}  # as accountants write it
     else:
         digits, unit = split_number(text)
         fits = unit in ("", reading["unit"]) if reading else not (unit or text[-1:] in ")-")

@@ -276,3 +276,27 @@ def test_a_data_set_converts_nothing_in_silence(tmp_path, name, cells, message):
     (tmp_path / "t.csv").write_text(with_column(cells, name))
     with pytest.raises(TableError, match=message):
         dataset.from_csv(tmp_path / "t.csv", "y")
+
+
+def test_merged_cells_count_in_each_row_of_the_sheet_with_the_columns():
+    with open_table(DATA / "workbooks" / "merged.xlsx", ["y"]) as table:
+        regions = [cells[0] for _, cells in table.rows]
+    assert regions == ["north", "north", "north", "south", "south", ""]
+    assert "'Data'" in table.notes[0]
+
+
+def test_a_block_of_statistics_is_not_learned_from(read):
+    body = "c,x,y\n" + "".join(f"{'ab'[k % 2]},{k * k % 17},{k % 5}\n" for k in range(20))
+    assert len(read(body + "Median,8,2\nmin,0,0\nMax,16,4\nStd dev,5,1.4\n")) == 20
+    assert len(read(body + "min,1,1\nmax,2,2\nmin,0,0\nmax,16,4\n")) == 24  # ordinary categories
+    assert len(read(body + "Max,3,4\n")) == 21  # a name
+
+
+def test_an_accountants_dash_is_zero(read):
+    (column,) = read("c,y\n$ 1.50,1\n$ -,2\n$ (2.00),3\n$ 7.25,4\n-,5\n").inputs
+    assert list(column.values[:4]) == [1.5, 0.0, -2.0, 7.25] and math.isnan(column.values[4])
+
+
+def test_names_that_look_like_quantities_are_classes(read):
+    assert read("x,y\n1,4G\n2,5G\n3,4G\n4,3G\n", None).targets[0].categories == ("3G", "4G", "5G")
+    assert not read("x,y\n1,4kg\n2,5kg\n3,4kg\n4,3kg\n", None).targets[0].categories

@@ -81,6 +81,10 @@ def test_no_compiler_can_fuse_and_the_self_test_would_tell(compiler, flags, tmp_
     if compiler.startswith("aarch64"):  # which always has a fused multiply-add
         failed = self_test("-Dvolatile=")
         assert (failed.returncode, failed.stdout[:4]) == (1, "FAIL")
+    for flag in ("-freciprocal-math", "-funsafe-math-optimizations", "-fno-honor-nans") * (
+        compiler == "clang"
+    ):
+        assert in_c(model, rows, tmp_path, compiler, [*flags, flag]) == [None] * len(rows), flag
     refused = run([compiler, "-c", "-ffast-math", "exported.c"], cwd=tmp_path)
     assert "Fast math changes the results" in refused.stderr
 
@@ -125,6 +129,8 @@ NUMBERS = [
     "7 KGS",
     "１２",
     "4-",
+    "kg -",
+    "kg (5)",
     "True",
     "n/a",
     "1'000.",
@@ -238,3 +244,11 @@ def test_the_suffix_chooses_the_language(tmp_path):
     assert "export const predict" in (script := (tmp_path / "m.js").read_text("utf-8"))
     assert NASTY[2] not in script
     assert "def predict(rows)" in ok(cli("export", model, "-o", "-"))
+
+
+def test_no_row_changes_how_another_is_read():
+    for reading in (None, {"unit": "", "way": "."}):
+        model = echo("number", reading)
+        assert model.predict([["1.234"]] * 30)[0] == [1.234]
+        with pytest.raises(ValueError, match=r"ambiguous|decimal mark"):
+            model.predict([["1.234"], ["1,5"]])

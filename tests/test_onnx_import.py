@@ -99,7 +99,7 @@ def test_skl2onnx(np, kind, dtype):
         hidden_layer_sizes=5, max_iter=30, random_state=1
     )
     fitted = pipeline.make_pipeline(preprocessing.StandardScaler(), mlp).fit(X, y)
-    options = None if kind == "values" else {"zipmap": kind == "binary"}
+    options = None if kind == "values" else {"zipmap": kind != "three"}
     proto = converter.to_onnx(fitted, X[:1], options=options)
     model, theirs = loaded(proto), runtime_outputs(proto, X)[0]
     if kind == "values":

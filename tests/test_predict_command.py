@@ -120,3 +120,30 @@ def test_dicts_and_lists_can_be_mixed(model):
         loaded.predict([{"Colour": "red", "size": 1}, [1, "red"]])
         == loaded.predict([[1, "red"]]) * 2
     )
+
+
+@pytest.fixture
+def dated(tmp_path):
+    rows = [
+        {"day": f"{1 + k % 12}/{1 + k % 28}/2023", "share": f"{10 + k}%", "y": k} for k in range(60)
+    ]
+    refmlp.train(rows, "y", epochs=1).save(tmp_path / "dated.json")
+    return lambda rows, *more: cli(
+        "predict", tmp_path / "dated.json", write_csv(tmp_path / "t.csv", "day,share", rows), *more
+    )
+
+
+def test_a_row_of_totals_keeps_its_place_with_no_prediction(dated):
+    rows = [["1/2/2023", "20%"], ["Subtotal", "20%"], ["1/3/2023", "30%"], ["Total", "50%"]]
+    first, second = ok(dated(rows[::2])).split()[1:]
+    assert ok(dated(rows)).split()[1:] == [first, '""', second, '""']
+
+
+def test_another_order_of_dates_is_reported(dated):
+    assert dated([["1/7/2023", "20%"]]).stderr == ""
+    assert "as dmy" in dated([["1/7/2023", "20%"], ["13/1/2023", "20%"]]).stderr
+
+
+def test_fractions_in_place_of_percentages_are_refused(dated):
+    assert "look like fractions" in refusal(dated([["1/7/2023", k / 20] for k in range(2, 12)]))
+    ok(dated([["1/7/2023", k / 2] for k in range(2, 12)], "--strict"))

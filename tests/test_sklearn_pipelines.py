@@ -228,3 +228,18 @@ def test_several_labels(tmp_path):
     assert [scores[name]["accuracy"] for name in names] == pytest.approx(right)
     assert "rows: dear" in ok(cli("evaluate", model, data))
     assert "size" in ok(cli("explain", model, data, "--row", 1))
+
+
+def test_float32_sentinels_and_fillings():
+    X = sk.tile(sk.float32([0.1, 0.2, 0.7, -999.9]), 10).reshape(-1, 1)
+    for last in (sk.StandardScaler(), sk.OneHotEncoder()):
+        fill = sk.SimpleImputer(missing_values=-999.9, add_indicator=True)
+        fitted = sk.make_pipeline(fill, last, sk.MLPRegressor(**SMALL)).fit(X, sk.arange(40.0))
+        model = refmlp.from_sklearn(fitted)
+        assert sk.ravel(model.predict(X)) == pytest.approx(fitted.predict(X), abs=1e-4)
+        assert model.predict([[-999.9]]) == model.predict(X[3:4])
+    with pytest.raises(ValueError, match="duration"):
+        model.predict([[sk.Timedelta(days=1)]])
+    computed = sk.make_pipeline(sk.StandardScaler(), sk.OneHotEncoder(), sk.MLPRegressor(**SMALL))
+    with pytest.raises(TypeError, match="encoder after a scaler"):
+        refmlp.from_sklearn(computed.fit(X, sk.arange(40.0)))

@@ -49,7 +49,7 @@ def add_table(parser: argparse.ArgumentParser, several: bool = False) -> None:
     group.add_argument("--decimal", choices=MARKS, help="its decimal mark (default: as found)")
     purpose = "the order of day, month and year (default: as found)"
     group.add_argument("--dates", choices=DATE_ORDERS, help=purpose)
-    group.add_argument("--sheet", help="a workbook's sheet, by name or number (default: the first)")
+    group.add_argument("--sheet", help="a workbook's sheet, by name or number (default: as found)")
     purpose = "it has no names; call the columns 'column 1', 'column 2' and so on"
     group.add_argument("--no-header", action="store_true", help=purpose)
 

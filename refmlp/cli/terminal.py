@@ -93,5 +93,8 @@ def with_error(x: float | None, error: float | None, digits: int | None = None) 
     text = figure(x) if digits is None else f"{x:.{digits}f}"
     if error is None:
         return text
-    places = len(text.partition(".")[2])
-    return f"{text} ± " + (f"{2.0 * error:.2g}" if "e" in text else f"{2.0 * error:,.{places}f}")
+    if "e" in text:
+        return f"{text} ± {2.0 * error:.2g}"
+    four_digits = max(3 - int(f"{x:.3e}".partition("e")[2]), 0)
+    places = four_digits if digits is None else digits
+    return f"{x:,.{places}f} ± {2.0 * error:,.{places}f}"

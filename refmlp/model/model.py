@@ -130,7 +130,7 @@ class Model:
 
         table = table_of(rows, self.names, self.layout.unused)
         tally = Tally(self.columns, table.source, strict)
-        typed = list(tally(self.typed(table, table.rows)))
+        typed = list(tally(self.typed(table, table.rows, as_exported=True)))
         tally.check_file()
         return list(self.results(iter(typed), read, table.source))
 
@@ -217,11 +217,11 @@ class Model:
     def predictor(self) -> Predictor:
         return Predictor(self.record)
 
-    def typed(self, table: Table, rows: Iterable[Row]) -> Iterator[Row]:
+    def typed(self, table: Table, rows: Iterable[Row], as_exported: bool = False) -> Iterator[Row]:
         """The values of the model's columns in these rows of a table."""
         from ..tables.typed import RowReader
 
-        return RowReader(table, self.columns, self.layout.separator)(rows)
+        return RowReader(table, self.columns, self.layout.separator, as_exported)(rows)
 
     def results(
         self, rows: Iterator[Row], read: Reader[T], source: str, engine: str = "auto"

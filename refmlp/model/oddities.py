@@ -15,7 +15,8 @@ from ..spec.classifier import add_up
 from ..tables.table import Row
 
 GAP, UNSEEN, FAR = "gap", "unseen category", "far-out value"
-ENOUGH_ROWS = 24  # to tell that a file is the wrong one
+FRACTION = "fraction"  # where training had percentages. A few are natural.
+ENOUGH_ROWS, FEW_FRACTIONS = 24, 8  # to tell that a file is the wrong one
 
 Counts = tuple[int, Counter[tuple[str, int]], dict[int, Any]]
 
@@ -38,6 +39,10 @@ def oddity_of(column: Record) -> Callable[[Any], str | None]:
         )
     clip = steps[1] if steps[1:] and (steps[0]["op"], steps[1]["op"]) == ("fill", "clip") else {}
     lo, hi = clip.get("lo", -inf), clip.get("hi", inf)
+    if clip and (column["reading"] or {}).get("unit") == "%" and abs(steps[0]["value"]) >= 5.0:
+        return lambda x: (
+            FRACTION if 0.0 < abs(x) <= 1.0 else None if lo <= x <= hi else FAR if x == x else GAP
+        )
     return lambda x: None if lo <= x <= hi else FAR if x == x else GAP
 
 
@@ -68,7 +73,7 @@ class Tally:
         self.examples = {**later[2], **self.examples}
 
     def _note(self, kind: str, k: int, value: Any, row: int) -> None:
-        if self.strict:
+        if self.strict and kind != FRACTION:
             place = f"{self.source}, row {row}, column {show(self.columns[k]['name'])}"
             why = "was not in the training data" if kind == UNSEEN else "is far outside the data"
             what = "the value is missing" if kind == GAP else f"{show(value)} {why}"
@@ -81,6 +86,11 @@ class Tally:
         """Where the training rows had many rare categories, many new ones are no surprise. An
         imported model is left to do as its pipeline did."""
         for (kind, k), count in self.counts.items():
+            if kind == FRACTION and count >= FEW_FRACTIONS and count > 0.8 * self.rows:
+                raise TableError(
+                    f"{self.source}, column {show(self.columns[k]['name'])}: the values look like "
+                    "fractions, but the model learned from percentages; write 0.32 as 32%"
+                )
             step = category_step(self.columns[k])
             most = 1.0 if step.get("exact") else 0.95 if len(step.get("zeros", ())) >= 10 else 0.5
             if kind == UNSEEN and self.rows >= ENOUGH_ROWS and count > most * self.rows:

@@ -100,7 +100,9 @@ def auc(scores: Floats, positive: Sequence[bool]) -> tuple[float, float] | None:
         return [(bisect_left(among, x) + bisect_right(among, x)) / (2 * len(among)) for x in values]
 
     above, below = places(own, others), places(others, own)
-    first, second = standard_error(above) or 0.0, standard_error(below) or 0.0
+    # One row alone could have stood anywhere, and a uniform place has this deviation.
+    first, second = (standard_error(p) if p[1:] else sqrt(1.0 / 12.0) for p in (above, below))
+    first, second = first or 0.0, second or 0.0
     return add_up(above, float) / len(above), sqrt(first * first + second * second)
 
 

@@ -164,7 +164,11 @@ def _holds_classes(store: Store, k: int, quantity: Quantity | None, kept: bytear
         text.lower() in ("true", "false") for text in store.cells[k].sample()
     ):
         return True
-    return quantity_column(store, k, quantity, kept) is None
+    unit = quantity.record["reading"].get("unit", "")
+    are_names = (
+        len(unit) == 1 and unit.isalpha() and len(set(store.cells[k].sample())) <= 5
+    )  # 4G, 5G
+    return are_names or quantity_column(store, k, quantity, kept) is None
 
 
 def _target_values(

@@ -14,7 +14,7 @@ from ..runtime import NUMBER_GAPS, Record, date_readings, number_readings, readi
 from ..spec.bits import Buffer
 from ..spec.classifier import add_up
 from .store import Cells, Store
-from .ways import Evidence, conflict, evidence_of, way_of
+from .ways import Evidence, conflict, evidence_of, order_notes, way_of
 
 DISTINCT = 300  # of a column's texts are enough to tell its type
 CURRENCY = (
@@ -63,6 +63,7 @@ def read_quantities(
             raise store.error(
                 str(problem), list(cells).index(evidence[k].doubtful[0][0]), k
             ) from None
+        store.table.notes += [] if store.table.spelling.dates else order_notes(record, ways[k])
         _read(quantity, cells, ways[k])
     return ways
 

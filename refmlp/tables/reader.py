@@ -42,7 +42,7 @@ def open_table(
             from .workbook import sheet_rows
 
             seekable = file if file.seekable() else io.BytesIO(file.read())
-            rows = sheet_rows(seekable, source, spelling.sheet, table.notes)
+            rows = sheet_rows(seekable, source, spelling.sheet, expected, table.notes)
             first = list(islice(rows, SAMPLE_LINES))
             header = header_among((cells for _, cells in first), expected, ",")
             yield _begun(table, header, chain(first, rows), ragged=True)

@@ -30,12 +30,12 @@ class Blocks:
         self.buffer += text.encode("utf-8", "surrogatepass")
         self.ends.append(len(self.buffer))
 
-    def every(self, step: int) -> Iterator[str]:
-        spans = list(zip(self.ends, self.ends[1:]))[::step]
+    def part(self, blocks: slice) -> Iterator[str]:
+        spans = list(zip(self.ends, self.ends[1:]))[blocks]
         return (self.buffer[start:end].decode("utf-8", "surrogatepass") for start, end in spans)
 
     def __iter__(self) -> Iterator[str]:
-        return self.every(1)
+        return self.part(slice(None))
 
     def __len__(self) -> int:
         return len(self.ends) - 1
@@ -52,9 +52,12 @@ class Cells:
     def __iter__(self) -> Iterator[str]:
         return chain.from_iterable(block.split("\0") for block in self.blocks)
 
+    def last(self, count: int) -> list[str]:
+        return "\0".join(self.blocks.part(slice(-2, None))).split("\0")[-count:]
+
     def sample(self) -> list[str]:
         """From all along the column."""
-        blocks = self.blocks.every(1 + len(self.blocks) // 4)
+        blocks = self.blocks.part(slice(None, None, 1 + len(self.blocks) // 4))
         return list(chain.from_iterable(block.split("\0") for block in blocks))
 
 

@@ -5,21 +5,25 @@ from __future__ import annotations
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, takewhile
 from math import isnan
 
 from .quantities import Quantity
-from .store import SUMMARY, Store
+from .store import LABELS, SUMMARY, Store
 
 MIN_ROWS = 5  # A sum of fewer can be there by chance, unless it is labelled.
 MAX_LABELLED = 10_000
 NEAR = 1e-3  # The figures may have been rounded since they were added up.
+STATISTIC = re.compile(
+    rf"({LABELS}|median|m(in|ax)(imum)?|std\.? ?(dev)?|st\.? ?dev|sd|count)[.:]?", re.IGNORECASE
+)
 
 
 def summary_rows(store: Store, quantities: Mapping[int, Quantity]) -> dict[int, str]:
     """Each such row, from 0, and what it is."""
-    last, found = len(store.row_numbers) - 1, {}
+    last = len(store.row_numbers) - 1
+    found: dict[int, str] = {}
     numbers = [q for q in quantities.values() if q.record["type"] == "number"]
     labelled = sorted(store.labelled) if len(store.labelled) <= MAX_LABELLED else []
     if len(numbers) > 1 and last > 2 and all(isnan(q.values[0]) for q in numbers):
@@ -41,7 +45,26 @@ def summary_rows(store: Store, quantities: Mapping[int, Quantity]) -> dict[int, 
         means = filled.count("mean") if row in skipped and row >= last - 2 else 0
         if 2 * (sums + means) >= len(filled) and (sums or means > len(filled) // 2):
             found[row] = "totals" if sums else "averages"
-    return found
+    return {**found, **dict.fromkeys(_statistics(store), "statistics")}
+
+
+def _statistics(store: Store) -> range:
+    """Several rows at the end that are labelled mean, max and the like, with labels that no other
+    row has."""
+    count = len(store.row_numbers)
+    for cells in store.cells.values():
+        labels = list(takewhile(STATISTIC.fullmatch, reversed(cells.last(12))))
+        if 2 <= len(labels) < count / 2 and len([t for t in cells if t in labels]) == len(
+            set(labels)
+        ):
+            return range(count - len(labels), count)
+    return range(0)
+
+
+def is_labelled(cells: Iterable[object]) -> bool:
+    """Whether a word such as "Total" stands among cells that should be numbers or dates. That is
+    all that can be told of a row in a stream."""
+    return any(isinstance(c, str) and c[:1].isalpha() and STATISTIC.fullmatch(c) for c in cells)
 
 
 def _is_label(text: str, count: int, last: int) -> bool:

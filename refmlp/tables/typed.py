@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from math import isfinite
 from typing import Any
 
 from ..errors import TableError
-from ..runtime import Record, readings
+from ..runtime import Record, ambiguity, read_cell, readings
+from .summaries import is_labelled
 from .table import Row, Table
-from .ways import Evidence, conflict, evidence_of, way_of
+from .ways import Evidence, conflict, evidence_of, order_notes, way_of
 
 PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
@@ -20,12 +22,25 @@ class RowReader:
     training table, if this one has the same `separator`. It is settled when a cell first needs
     it."""
 
-    def __init__(self, table: Table, columns: Sequence[Record], separator: str = ",") -> None:
-        self.table, self.columns = table, columns
+    def __init__(
+        self,
+        table: Table,
+        columns: Sequence[Record],
+        separator: str = ",",
+        as_exported: bool = False,
+    ) -> None:
+        """With `as_exported`, no cell gets another value than an exported model would give it."""
+        self.table, self.columns, self.as_exported = table, columns, as_exported
         self.positions = table.find(column["name"] for column in columns)
         self.ways = [table.spelling.way(column["type"]) for column in columns]
         self.is_alike = separator == table.separator or len(table.names) == 1
         self.evidence: dict[int, Evidence] = {}
+        # A label stands before the figures, in place of the first of these.
+        lenient = (c["type"] != "category" and c.get("reading") for c in columns)
+        self.label_places = sorted(compress(self.positions, lenient))[:2]
+
+    def is_example(self, row: Row) -> bool:
+        return not is_labelled([row[1][k] for k in self.label_places])
 
     def __call__(self, rows: Iterable[Row]) -> Iterator[Row]:
         return ((row[0], self.values(row)) for row in rows)
@@ -45,12 +60,18 @@ class RowReader:
 
     def _read(self, k: int, row: Row) -> Any:
         column, cell = self.columns[k], row[1][self.positions[k]]
+        if self.as_exported and not column["reading"]:
+            return read_cell(column, cell)
         found = readings(column, cell)
         if "" in found or (self.ways[k] is None and len(found) > 1 == len(set(found.values()))):
             return next(iter(found.values()))
-        way = self.ways[k] = self.ways[k] or self._settle(k, row, found)
+        if not (way := self.ways[k]):
+            way = self.ways[k] = self._settle(k, row, found)
+            self.table.notes += order_notes(column, way)
         if way not in found:
             raise conflict(column["type"], cell, way)
+        if self.as_exported and found.get(column["reading"]["way"], found[way]) != found[way]:
+            raise ambiguity(cell, found)
         return found[way]
 
     def _settle(self, k: int, row: Row, found: Record) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from ..runtime import Record, ambiguity, readings
+from ..runtime import Record, ambiguity, readings, show
 from .table import Table
 
 ENOUGH = 200  # cells that show their way
@@ -101,6 +101,16 @@ def _likely_mark(table: Table, column: Record, own: Evidence, beside: str | None
         return "." if thousands or dollars or all(padded) else None
     usual = beside or (None if table.separator == ";" else ".")
     return sign if usual == sign and not thousands else None
+
+
+def order_notes(column: Record, way: str | None) -> list[str]:
+    """For a table whose own dates gainsay the order that the model learned from."""
+    stored = (column.get("reading") or {}).get("way")
+    if column["type"] != "date" or None in (way, stored) or way == stored:
+        return []
+    return [
+        f"Read {show(column['name'])} as {way}, as its cells show; in training it was {stored}."
+    ]
 
 
 def conflict(kind: str, cell: Any, way: str) -> ValueError:

@@ -5,18 +5,21 @@ from __future__ import annotations
 import posixpath
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 from zipfile import BadZipFile, ZipFile
 
 from ..errors import TableError
 from ..runtime import cell_text, name_key, show, show_all
+from .header import TITLE_ROWS, header_among
 from .sources import check_unpacked, unreadable
 from .table import Row
 
 MAX_COLUMNS = 16_384  # Excel's own limit
+MERGED = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})["']""")
 # The built-in number formats that matter, by their ids.
 BUILT_IN = {
     **dict.fromkeys((9, 10), "0%"),
@@ -25,11 +28,13 @@ BUILT_IN = {
 }
 
 
-def sheet_rows(file: IO[bytes], source: str, sheet: str | None, notes: list[str]) -> Iterator[Row]:
+def sheet_rows(
+    file: IO[bytes], source: str, sheet: str | None, expected: Collection[str], notes: list[str]
+) -> Iterator[Row]:
     """Numbers come as floats. Dates and percentages come as the text that a CSV file would hold."""
     try:
         with ZipFile(file) as archive:
-            yield from _Workbook(archive, source).rows(sheet, notes)
+            yield from _Workbook(archive, source).rows(sheet, expected, notes)
     except TableError:
         raise
     except (
@@ -92,12 +97,16 @@ class _Workbook:
         codes = (own.get(k, BUILT_IN.get(k, "")).lower().replace("general", "") for k in styles)
         return [re.sub(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]', "", code) for code in codes]
 
-    def rows(self, wanted: str | None, notes: list[str]) -> Iterator[Row]:
+    def rows(
+        self, wanted: str | None, expected: Collection[str], notes: list[str]
+    ) -> Iterator[Row]:
+        """With no sheet `wanted`, of the first that has most of the `expected` names."""
         sheets = {e.get("name", ""): e for e in self._elements("xl/workbook.xml", "sheet")}
         if wanted is None:
             visible = (name for name, e in sheets.items() if e.get("state", "visible") == "visible")
             names = [name for name in visible if any(c for _, c in self._rows(sheets[name]))]
             if names[1:]:
+                names.sort(key=lambda name: -self._matches(sheets[name], expected))
                 notes.append(
                     f"Read the sheet {show(names[0])}; --sheet can choose {show_all(names[1:])}."
                 )
@@ -108,12 +117,47 @@ class _Workbook:
                 raise TableError(
                     f"{self.source}: no sheet {show(wanted)}; it has {show_all(sheets)}"
                 )
-        return self._rows(sheets[names[0]]) if names else iter(())
+        return self._unmerged(sheets[names[0]]) if names else iter(())
+
+    def _matches(self, sheet: Element, expected: Collection[str]) -> int:
+        header = header_among(
+            (cells for _, cells in islice(self._rows(sheet), TITLE_ROWS)), expected, ","
+        )
+        return header.matches if header else 0
+
+    def _path(self, sheet: Element) -> str:
+        return self.paths[next((v for key, v in sheet.items() if key.endswith("}id")), None)]
+
+    def _unmerged(self, sheet: Element) -> Iterator[Row]:
+        """A cell that is merged down several rows has its value in each of them."""
+        spans = self._merged_down(self._path(sheet))
+        running: dict[int, tuple[int, Any]] = {}  # by position: the last row, and the value
+        for number, given in self._rows(sheet):
+            cells = list(given)
+            running = {k: span for k, span in running.items() if number <= span[0]}
+            for k, (_, value) in running.items() if cells else ():
+                cells += [""] * (k + 1 - len(cells))
+                cells[k] = value
+            running.update(
+                (k, (last, cells[k])) for k, last in spans.get(number, ()) if k < len(cells)
+            )
+            yield number, cells
+
+    def _merged_down(self, path: str) -> dict[int, list[tuple[int, int]]]:
+        """By first row: each range's position and last row. They are listed after all the cells,
+        and a search for them is far quicker than parsing the sheet twice."""
+        spans: dict[int, list[tuple[int, int]]] = {}
+        with self.archive.open(path) as part:
+            tail = b""
+            while block := part.read(1 << 20):
+                for column, first, last in MERGED.findall(tail + block):
+                    spans.setdefault(int(first), []).append((_position(column.decode()), int(last)))
+                tail = block[-100:]
+        return spans
 
     def _rows(self, sheet: Element) -> Iterator[Row]:
-        relation = next((v for key, v in sheet.items() if key.endswith("}id")), None)
         number = 0
-        for row in self._elements(self.paths[relation], "row"):
+        for row in self._elements(self._path(sheet), "row"):
             cells: list[Any] = []
             number, position = int(row.get("r", number + 1)), -1
             for cell in row.iterfind("{*}c"):

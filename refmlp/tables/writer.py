@@ -12,8 +12,8 @@ FORMULA = tuple("=+-@＝＋－＠")
 
 def csv_line(cells: Iterable[object]) -> str:
     """Floats get the shortest digits that read back to the same bits."""
-    fields = (_text_field(cell) if isinstance(cell, str) else repr(cell) for cell in cells)
-    return ",".join(fields) + "\n"
+    fields = (_text_field(c) if isinstance(c, str) else "" if c is None else repr(c) for c in cells)
+    return (",".join(fields) or '""') + "\n"
 
 
 def _text_field(text: str) -> str:

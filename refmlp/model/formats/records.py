@@ -43,7 +43,9 @@ def read_cells(field: Field) -> Record:
                 else None
             )
             reading = (
-                {"unit": given["unit"].text(), "way": way} if kind == "number" else {"way": way}
+                {"unit": given["unit"].text(), "way": way, **_optional(given, plain=_flag)}
+                if kind == "number"
+                else {"way": way}
             )
     return {"name": field["name"].text(), "type": kind, "reading": reading}
 

@@ -45,7 +45,11 @@ def _raw_values(steps: Encoding) -> list[Any]:
 
 def _number_column(encodings: Sequence[Encoding]) -> Record:
     steps = [list(map(_on_numbers, steps)) or [no_scaling(1)] for steps in encodings]
-    return {"type": "number", "reading": {"unit": "", "way": None}, "encodings": steps}
+    return {
+        "type": "number",
+        "reading": {"unit": "", "way": ".", "plain": True},
+        "encodings": steps,
+    }
 
 
 def _on_numbers(step: Record) -> Record:

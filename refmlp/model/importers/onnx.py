@@ -75,7 +75,12 @@ def _followed(graph: Any) -> tuple[int, Flow]:
                 Node(node.op_type, given, attributes_of(node), kind.elem_type)
             )
         except (ArithmeticError, LookupError, ValueError) as problem:
-            why = problem if isinstance(problem, ValueError) else f"it is malformed ({problem!r})"
+            why = (
+                str(problem)
+                if isinstance(problem, ValueError)
+                else f"it is malformed ({problem!r})"
+            )
+            why = why.replace(str(ANY_ROWS), "rows")
             name = f" {show(node.name)}" if node.name else ""
             raise ValueError(f"cannot import the {node.op_type} node{name}: {why}") from None
     return width, _one_network([values.get(output.name) for output in graph.output])

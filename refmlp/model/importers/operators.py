@@ -250,7 +250,7 @@ def _arg_max(node: Node, flow: Flow) -> Flow:
 
 
 def _labelled(node: Node, flow: Flow) -> Flow:
-    if node.op == "ZipMap" and flow.head:
+    if node.op == "ZipMap" and (flow.head or flow.is_probability):
         return flow  # The labels also stand where the class is chosen.
     if flow.head != "label" or flow.labels:
         raise ValueError("it does not name a class")

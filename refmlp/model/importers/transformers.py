@@ -116,8 +116,15 @@ def _imputer(step: Any, features: Features) -> Features:
     """It drops a column that had no value at all in training."""
     inputs, missing = _inputs(step, features), _plain(step.missing_values)
     values = list(map(_plain, step.statistics_))
-    if getattr(getattr(step, "_fill_dtype", None), "kind", "") in ("i", "u"):
-        values = [value if is_nan(value) else int(value) for value in values]  # as it casts them
+    dtype: Any = getattr(step, "_fill_dtype", getattr(step, "_fit_dtype", None))
+    if getattr(dtype, "kind", "") in ("i", "u", "f"):  # It works in the type of its training data.
+        values = [value if is_nan(value) else dtype.type(value).item() for value in values]
+        if (
+            dtype.kind == "f"
+            and not is_nan(missing)
+            and (own := dtype.type(missing).item()) != missing
+        ):
+            inputs = [x.then({"op": "fill", "of": own, "value": missing}) for x in inputs]
     filled = [
         x.then({"op": "fill", "of": missing, "value": value})
         for x, value in zip(inputs, values)
@@ -140,6 +147,11 @@ def _ranks(step: Any, k: int) -> tuple[list[Any], list[int], int | None]:
 
 def _recoded(x: Input, keys: Sequence[Any], values: Floats, other: float | None) -> Input:
     """With no `other`, an unknown category is an error."""
+    if {step["op"] for step in x.steps} - {"fill", "gap", "recode"}:
+        raise TypeError(
+            "cannot import an encoder after a scaler or a function, since the last digit would "
+            "decide the category; encode the raw column"
+        )
     step = {
         "op": "recode",
         "keys": keys,

@@ -21,6 +21,10 @@ def column_notes(examples: Examples, model: Model) -> Iterator[str]:
         if column.name in records or any(column is target for target in examples.targets):
             encodings = records[column.name]["encodings"] if column.name in records else []
             facts = list(_facts(column, encodings[0][0] if encodings else {}))
+            if not (encodings or column.categories) and len(set(column.values[:10_000])) == 2:
+                facts.append(
+                    "Taken as a number; for its two values as classes, give --task classify"
+                )
         else:
             facts = [f"Left out, since {examples.unused.get(column.name, CONSTANT)}"]
         for fact in facts:

@@ -56,7 +56,9 @@ class Settings:
         task = self.task or "regress or classify"
         for name, only in ONLY_FOR.items():
             if only not in task and getattr(self, name) != getattr(Settings, name):
-                raise ValueError(f"{name} is not a setting of the task {task}, but of {only}")
+                raise ValueError(
+                    f"{name} is not a setting of the task {task}; it needs --task {only}"
+                )
 
     def document(self) -> dict[str, Any]:
         return {**asdict(self), "seed": str(self.seed)}

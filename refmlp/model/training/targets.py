@@ -118,7 +118,8 @@ def check_classes(examples: Examples) -> None:
     (target,), rows = examples.targets, len(examples)
     classes, place = len(target.categories), f"{examples.source}, column {show(target.name)}"
     if classes < 2:
-        raise TableError(f"{place}: every row has the same class")
+        hint = "; those with none were left out, so give them a label" * (examples.dropped > 0)
+        raise TableError(f"{place}: every row has the same class{hint}")
     if classes > MAX_CLASSES or (classes > 10 and 2 * classes > rows):
         numeric = all(is_number(cell_text(label)) for label in target.categories)
         remedy = "use --task regress" if numeric else "is it the right column?"

@@ -74,7 +74,7 @@ function splitNumber(given) {
   const narrow = (c) => String.fromCharCode(c.charCodeAt(0) - 0xfee0);
   let text = given.replace(/[\uff01-\uff5e]/g, narrow).replace(/\u2212/g, "-");
   if (text.endsWith("-")) text = "-" + text.slice(0, -1);
-  if (text.startsWith("(") && text.endsWith(")")) text = "-" + text.slice(1, -1);
+  text = text.replace(/^([^(0-9]{0,4})\((.*)\)$/su, "-$1$2"); // Accountants write (5) or $ (5).
   const number =
     /[.,]?[0-9](?:[.,'\u2019 \xa0\u202f]?[0-9])*(?:[.,]$|\.(?=[eE]))?(?:[eE][+-]?[0-9]+)?/.exec(text);
   const [digits, start] = number ? [number[0], number.index] : ["", text.length];
@@ -194,6 +194,8 @@ function readings({ type, reading }, cell) {
     found = dateReadings(text);
   } else if (["true", "false"].includes(word) && (reading || typeof cell !== "string")) {
     found = { "": Number(word === "true") };
+  } else if (text.split("-").length === 2 && nameKey(text.replace("-", "")) === reading?.unit) {
+    found = { "": 0 }; // as accountants write it
   } else {
     const [digits, unit] = splitNumber(text);
     const fits = reading ? !unit || unit === reading.unit : !unit && !/[)-]$/.test(text);

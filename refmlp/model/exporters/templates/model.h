@@ -18,7 +18,7 @@ typedef enum {
     MODEL_MISSING,       /* a gap, in a column that takes none */
     MODEL_UNKNOWN,       /* a new category, in a column that takes none */
     MODEL_NOT_FINITE,    /* a value, or something made from it, is too large or out of range */
-    MODEL_BAD_ARITHMETIC /* the processor does not round to nearest, or flushes tiny numbers */
+    MODEL_BAD_ARITHMETIC /* fast math, another rounding mode, or tiny numbers flushed to 0 */
 } model_status;
 
 /* Each list ends with NULL. All text is UTF-8. */

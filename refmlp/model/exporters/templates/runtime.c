@@ -101,6 +101,14 @@ static int is_exact_arithmetic(void) {
     return down == 1.0 && up > 1.0 && half + half == tiny;
 }
 
+/* Not every kind of fast math announces itself with a macro, so each is given a chance to show. */
+static int is_built_as_written(void) {
+    volatile double five = 5.0, three = 3.0, large = 1e17, gap = (double)NAN, tenth = 0.1;
+    double big = large;
+    return five / 3.0 == five / three && (five + big) - big == 0.0 && isnan(gap) &&
+        to_float(tenth) != tenth;
+}
+
 static const double LN2_HIGH = 0.6931471803691238, LN2_LOW = 1.9082149292705877e-10;
 
 /* The small p, and the whole k, for which e^x = 2^k (1 + p). */
@@ -403,7 +411,7 @@ struct pass {
 };
 
 static model_status forward(const double *numbers, const char *const *texts, struct pass *pass) {
-    if (!is_exact_arithmetic()) return MODEL_BAD_ARITHMETIC;
+    if (!is_exact_arithmetic() || !is_built_as_written()) return MODEL_BAD_ARITHMETIC;
     pass->width = 0;
     for (long c = 0; c < COLUMNS; c++)
         TRY(read_cell(&network.columns[c], numbers, texts, &pass->cells[c]));
