@@ -234,3 +234,15 @@ def test_text_open_files_and_pipes(prices, files):
         *NAMES,
         *(f"predicted_price{end}" for end in ("", "_low", "_high")),
     ]
+
+
+def test_verify_and_explain_see_through_the_layout_of_a_file(tmp_path):
+    rows = [[k * 7 % 11, f"2023-01-{1 + k % 28:02}", "ab"[k % 2], k % 5 + k / 9] for k in range(30)]
+    clean, model = write_csv(tmp_path / "a.csv", "x,day,kind,y", rows), tmp_path / "m.json"
+    ok(cli("train", clean, "--target", "y", "--epochs", 2, "-o", model))
+    turned = [[y, kind, "", "/".join(day.split("-")[::-1]), x] for x, day, kind, y in rows]
+    total = [sum(row[0] for row in turned), "Total", "", "", sum(row[4] for row in turned)]
+    other = write_csv(tmp_path / "b.csv", "Y,KIND,remarks,Day,X", [*turned, total])
+    assert ok(cli("verify", model, other)).startswith("Verified")
+    first, second = (ok(cli("explain", model, data, "--row", 3)) for data in (clean, other))
+    assert first == second and "day = 2023-01-03" in first

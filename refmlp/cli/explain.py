@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 from .. import checks
@@ -14,11 +15,10 @@ from ..model.charts.svg import shortened
 from ..model.explanation import one_row, ranking
 from ..model.formats.loading import load
 from ..model.oddities import Tally
-from ..runtime import cell_text
+from ..runtime import Record, cell_text, is_gap
 from ..spec.classifier import add_up
+from ..tables.known import read_known
 from ..tables.reader import open_table
-from ..tables.table import Row
-from ..tables.typed import RowReader
 from . import options
 from .terminal import aligned
 
@@ -42,16 +42,9 @@ def run(arguments: argparse.Namespace) -> int:
     with open_table(
         arguments.data, model.names, options.spelling(arguments, model.layout.header)
     ) as table:
-        rows: list[Row] = []
-        raw = None
-        reader = RowReader(table, model.columns, model.layout.separator)
-        for row in table.rows:
-            rows.append((row[0], reader.values(row)))
-            raw = row if len(rows) == arguments.row else raw
-    if not rows:
-        raise table.error("no rows of data")
+        examples = read_known(table, model.columns, [], model.layout.separator)
     tally = Tally(model.columns, table.source)
-    rows = list(tally(rows))
+    rows = list(tally(examples.rows(range(len(examples)), model.names)))
     tally.check_file()
     if arguments.row is None:
         report = ranking(model, rows, table.source)
@@ -61,9 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         index = checks.integer("--row", arguments.row, 1, len(rows)) - 1
         report = {"row": index + 1, **one_row(model, rows, index, table.source)}
-        cells = {
-            name: cell_text(raw[1][k]) for name, k in zip(model.names, reader.positions) if raw
-        }
+        cells = dict(zip(model.names, map(_shown, model.columns, rows[index][1])))
         title = f"Data row {index + 1} (row {rows[index][0]} of the file): {report['of']}"
         bars = _row_bars(report, cells)
         lines = [printable(title), *_row_lines(report, cells)]
@@ -106,3 +97,10 @@ def _bar_lines(bars: Bars, plus: str, above: Bars = (), below: Bars = ()) -> lis
         bar = ("░" if size < 0.0 else "█") * int(BAR * abs(size) / longest + 0.5)
         lines[k] = f"{lines[k]}  {bar}".rstrip()
     return lines
+
+
+def _shown(column: Record, value: Any) -> str:
+    if column["type"] != "date" or is_gap(value):
+        return cell_text(value)
+    moment = str(datetime(1970, 1, 1) + timedelta(seconds=value))
+    return moment.removesuffix(" 00:00:00").removeprefix("1970-01-01 ")

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from ...documents import Field
 from ...errors import DivergenceError, TableError
 from ...nurl import Epoch
-from ...runtime import show_all
-from ...tables.examples import Selection
+from ...runtime import positions, show_all
+from ...tables.examples import Examples, Selection
 from ...tables.table import Spelling, Table
 from ..compare import compare_parameters, differences
 from ..digests import data_record
@@ -42,10 +42,11 @@ def verification(
     if problem := _obstacle(record, start):
         return Verification([problem])
     request, spelling = _request(record, start)
-    with opener(request.names(), spelling) as table:
-        examples = examples_of(table, request)
-    by_name = {column.name: column for column in (*examples.inputs, *examples.targets)}
     names = list(record["data"]["columns"].of(dict))
+    with opener(request.names(), spelling) as table:
+        _respell(table, [*names, *request.selection.names()])
+        examples = _in_order(examples_of(table, request), model.names)
+    by_name = {column.name: column for column in (*examples.inputs, *examples.targets)}
     if missing := [name for name in names if name not in by_name]:
         return Verification([f"The data has no column {show_all(missing)}."])
     found = data_record([by_name[name] for name in names])
@@ -64,6 +65,22 @@ def verification(
     except (DivergenceError, TableError) as problem:
         return Verification([f"Training again fails: {problem}."])
     return Verification(_compared(model, again))
+
+
+def _respell(table: Table, names: Sequence[str]) -> None:
+    """Its columns take the names that they had in training, where they match."""
+    for name in names:
+        with suppress(ValueError):
+            table.names[positions([name], table.names)[0]] = name
+
+
+def _in_order(examples: Examples, names: Sequence[str]) -> Examples:
+    """With the model's columns in the order that they had in training, which decides its bits."""
+    by_name = {column.name: column for column in examples.inputs}
+    ordered, used = (by_name[name] for name in names if name in by_name), set(names)
+    return replace(
+        examples, inputs=[next(ordered) if c.name in used else c for c in examples.inputs]
+    )
 
 
 def _obstacle(record: Field, start: Model | None) -> str | None:
@@ -115,6 +132,10 @@ def _compared(model: Model, again: Model) -> list[str]:
         found.append(f"{parameters.differing:,} parameters differ, first {parameters.first.place}.")
     respelled = model.layout.separator != again.layout.separator
     ours, theirs = (_comparable(m, respelled) for m in (model, again))
+    for pair in zip(ours["columns"], theirs["columns"]):
+        ways = [column["reading"] for column in pair if column["type"] == "date"]
+        for reading in ways if {"way": None} in ways else ():  # One's dates needed no order.
+            reading["way"] = None
     places = [place for key in ours for place in differences(ours[key], theirs[key], key)]
     return found + [f"It differs in {place}." for place in places]
 
@@ -124,7 +145,12 @@ def _comparable(model: Model, respelled: bool) -> dict[str, Any]:
     otherwise."""
     document: dict[str, Any] = json.loads(json.dumps(model_document(model)))
     training = document["training"]
-    del document["sha256"], document["table"]["separator"], training["spelling"]
+    del (
+        document["sha256"],
+        document["table"]["separator"],
+        document["table"]["unused"],
+        training["spelling"],
+    )
     for key in ("notes", "dropped_rows"):
         Field(training)["report"].of(dict).pop(key, None)
     for column in (*document["columns"], *Field(training)["targets"].of(list)) if respelled else ():
