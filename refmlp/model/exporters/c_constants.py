@@ -12,6 +12,7 @@ from ..encoders import width_of
 from .c_text import Constants, fields, number, string
 from .folding import category_steps, folding_of
 
+SCORED = ("extremes", "movement", "jump")
 # For each step, the keys of its two lists of numbers, or of its two numbers.
 OPERANDS = {
     **dict.fromkeys(("standard", "standard32"), ("center", "scale")),
@@ -42,20 +43,11 @@ class ModelConstants(Constants):
     def whole(self) -> str:
         model, rule = self.model, self.model["output"]
         keys = [key for step in category_steps(model) for key in _keys(step) if key is not None]
-        folds, marks = folding_of(keys)
         scored = rule.get("columns") or [{}] * len(model["columns"])
         parts = {
             "columns": self.array("struct column", "columns", list(self._columns(scored))),
             "layers": self.array("struct layer", "layers", list(map(self._layer, model["layers"]))),
-            "folds": self.array(
-                "struct fold",
-                "folds",
-                [f"{{{a},{b},{string(t)}}}".replace(" ", "\\040") for a, b, t in folds]
-                + ["{0,0,NULL}"],
-            ),
-            "marks": self.array(
-                "struct mark", "marks", [f"{{{ord(c)},{n}}}" for c, n in marks.items()] + ["{0,0}"]
-            ),
+            **self._folding(keys),
             "rule": "RULE_" + rule["rule"].upper(),
             "single": int(model["precision"] == "Float32"),
             "threshold": number(rule.get("threshold", 0.0)),
@@ -75,6 +67,16 @@ class ModelConstants(Constants):
         network = f"static const struct model network = {{\n{record}}};\n"
         return "\n".join([f"enum {{ {enum} }};\n", self.text, network, *self._names()])
 
+    def _folding(self, keys: Sequence[str]) -> dict[str, str]:
+        """With no space in an entry, many fit on a line."""
+        folds, marks = folding_of(keys)
+        runs = [f"{{{a},{b},{string(text)}}}".replace(" ", "\\040") for a, b, text in folds]
+        ranks = [f"{{{ord(mark)},{rank}}}" for mark, rank in marks.items()]
+        return {
+            "folds": self.array("struct fold", "folds", [*runs, "{0,0,NULL}"]),
+            "marks": self.array("struct mark", "marks", [*ranks, "{0,0}"]),
+        }
+
     def _names(self) -> Iterator[str]:
         columns, rule = [column["name"] for column in self.model["columns"]], self.model["output"]
         lists = {"column": columns, "result": result_names(rule), "class": class_names(rule)}
@@ -86,11 +88,7 @@ class ModelConstants(Constants):
         yield len(self.model["layers"][0]["weights"][0])
         yield from (len(layer["biases"]) for layer in self.model["layers"])
         for column in scored:
-            more = (
-                *column.get("extremes", ()),
-                *column.get("movement", ()),
-                *column.get("jump", ()),
-            )
+            more = [steps for key in SCORED for steps in column.get(key, ())]
             yield len([None for steps in more for _ in range(width_of(steps))])
 
     def _columns(self, scored: Sequence[Record]) -> Iterator[str]:
@@ -106,9 +104,7 @@ class ModelConstants(Constants):
                 gaps=self.strings("gaps", sorted(gaps)) if is_text else "NULL",
                 inputs=self._steps(column["encodings"]),
                 rebuilt=self._steps(score.get("encodings", ())),
-                **{
-                    key: self._steps(score.get(key, ())) for key in ("extremes", "movement", "jump")
-                },
+                **{key: self._steps(score.get(key, ())) for key in SCORED},
                 weight=number(score.get("weight", 1.0)) if score else 0,
             )
             counts[is_text] += 1

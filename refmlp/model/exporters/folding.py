@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from ...runtime import Record
 
-ACCENTS = dict.fromkeys(
-    range(0x300, 0x370)
-)  # They may come in any order, and a date's are dropped.
+# They may come in any order, and a date's are dropped.
+ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
 class Run(NamedTuple):

@@ -31,8 +31,8 @@ if "unicodedata" not in globals():
             letters.insert(k, c)
         return " ".join("".join(letters).split())
 
-    def power(base, n):
-        return int("1" + "0" * n, base)
+    def ten_to(n):
+        return int("1" + "0" * n)
 
     def nearest(top, bottom):
         """The integer nearest to top / bottom, and of two the even one."""
@@ -50,7 +50,7 @@ if "unicodedata" not in globals():
         if top and size > 310:
             x = inf
         elif top and size > -330:
-            top, bottom = top * power(10, max(tens, 0)), power(10, max(-tens, 0))
+            top, bottom = top * ten_to(max(tens, 0)), ten_to(max(-tens, 0))
             twos = max(len(bin(top)) - len(bin(bottom)) - 53, -1074)
             top, bottom = top << max(-twos, 0), bottom << max(twos, 0)
             if top >= bottom << 53:
@@ -63,10 +63,11 @@ if "unicodedata" not in globals():
         if not isfinite(x):
             return repr(x)
         fraction, twos = frexp(abs(x))
-        exact = str((int(ldexp(fraction, 53)) * power(10, 1130) << 1130 + twos - 53) >> 1130)
+        # Every double is a whole number once it is multiplied by ten to the 1,130.
+        exact = str(((int(ldexp(fraction, 53)) * ten_to(1130)) << (1077 + twos)) >> 1130)
         point, sign = len(exact) - 1130, "-" * int(x < 0.0)
         for count in range(1, 18):
-            digits = str(nearest(int(exact), power(10, len(exact) - count)))
+            digits = str(nearest(int(exact), ten_to(len(exact) - count)))
             if parse_float(digits + "e" + str(point - count)) == abs(x):
                 break
         point, digits = point + len(digits) - count, digits.rstrip("0")
@@ -75,9 +76,5 @@ if "unicodedata" not in globals():
         if 0 < point <= 16:
             return sign + digits[:point] + "." + digits[point:]
         mantissa = (digits[0] + "." + digits[1:]).rstrip(".")
-        return (
-            sign
-            + mantissa
-            + ("e-" if point < 1 else "e+")
-            + ("0" * int(-9 < point < 11) + str(abs(point - 1)))
-        )
+        exponent = ("-" if point < 1 else "+") + "0" * int(-9 < point < 11) + str(abs(point - 1))
+        return sign + mantissa + "e" + exponent
