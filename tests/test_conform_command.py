@@ -48,7 +48,8 @@ def rerun(report, **options):
 
 @pytest.mark.sweep
 def test_refmlp_passes_its_own_protocol():
-    assert ok(conform("--", *OWN)).endswith(f"PASS (exact): {len(vectors())} passed\n")
+    count = sum("exact" in case.profiles and not case.is_in("optional") for case in vectors())
+    assert ok(conform("--", *OWN)).endswith(f"PASS (exact): {count} passed\n")
 
 
 def test_a_failure_shows_the_place_the_values_and_a_command_that_works():

@@ -16,7 +16,7 @@ from refmlp.floats import from_hex, to_hex
 
 # Leaving cases out only saves time. It cannot make a mistake easier to catch.
 CASES = [case for case in vectors() if "long" not in case.name and not case.is_seeded]
-CLOSE = [case for case in vectors() if case.sizes["work"] < 1000]
+SMALL = [case for case in vectors() if case.sizes["work"] < 1000]
 FMA = next(mistake for mistake in CATALOGUE if mistake.name == "fused-multiply-add")
 EVERY_VARIANT = [
     pytest.param(
@@ -56,14 +56,22 @@ def test_a_stale_edit_stops_the_diagnosis(edit, monkeypatch):
 def test_each_mistake_is_caught_and_named(mistake, variant):
     backend = mutant((variant,))
     report = check(backend, cases=CASES, budget=0)
+    if report.passed:  # It takes a seeded case to show it.
+        report = check(backend, cases=SMALL, budget=0)
     assert not report.passed
     assert report.mistakes == [mistake.name]
     assert mistake.title in report.text()
 
     # The loosest profile catches every mistake of meaning, and lets mere rounding pass.
-    close = check(backend, cases=CLOSE, profile="close", precision="single", budget=0)
+    close = check(backend, cases=SMALL, profile="close", precision="single", budget=0)
     assert close.passed != mistake.changes_meaning
     assert (mistake.name in close.mistakes) == mistake.changes_meaning
+
+
+def test_a_precision_that_can_judge_no_failure_is_not_offered():
+    options = {"profile": "close", "precision": "single", "groups": ["dense-gradients"]}
+    report = check(mistaken("log-of-probability"), cases=SMALL, budget=0, **options)
+    assert not report.passed and "If that is meant" not in report.text()
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_memory_does_not_grow_with_the_rows(model, tmp_path):
         "assert main(sys.argv[1:]) == 0; print(tracemalloc.get_traced_memory()[1])"
     )
     peaks = []
-    for count in (8_000, 40_000):
+    for count in (20_000, 60_000):  # By then the forward pass has been compiled.
         text = "size,colour\n" + "".join(f"{k}.5,red\n" for k in range(count))
         command = ["predict", model, "-", "-o", tmp_path / f"{count}.csv"]
         peaks.append(int(ok(python(source, *command, input=text))))

@@ -70,9 +70,8 @@ def _examined(witness: Witness, failure: Result, rung: Sequence[Result]) -> Diag
         seen += (
             replace(f, evidence=f.evidence or note) for f in (*outcome_findings(small), *rules)
         )
-    named = (
-        known_mistakes([*rung, small]) if failure.status == WRONG and not diagnosis.after else []
-    )
+    stateless = failure.status == WRONG and not diagnosis.after
+    named = known_mistakes(failure, [*rung, small]) if stateless else []
     if any(finding.mistake != "platform-functions" for finding in named):
         asked = [finding for finding in asked if finding.kind != "platform"]
     diagnosis.findings = [*named, *asked, *seen]

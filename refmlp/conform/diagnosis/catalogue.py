@@ -30,29 +30,35 @@ MAX_EPOCHS = 1_000
 Suspect = tuple[Mistake, Variant]
 
 
-def known_mistakes(results: Sequence[Result]) -> list[Finding]:
-    """From the results of one rung, and of a failure that has been shrunk."""
+def known_mistakes(failure: Result, results: Sequence[Result]) -> list[Finding]:
+    """From the results of the failure's rung, and of its shrunk form.
+
+    Seeded cases are replayed where it takes them to show a mistake: under close, and when the
+    failure is itself seeded, since no other case of its rung then failed.
+    """
+    seeded_too = failure.case.is_seeded or not failure.standard.exact
     usable = [
         r
         for r in {id(r): r for r in results}.values()
-        if r.status in (PASSED, WRONG) and _is_worth_replaying(r)
+        if r.status in (PASSED, WRONG) and _is_worth_replaying(r, seeded_too)
     ]
     usable.sort(key=lambda r: (r.status != WRONG, r.case.sizes["work"]))  # Mismatches show early.
     # A port may have loops for each precision, so a mistake in one says nothing about the other.
     for in_float32 in (False, True):
         alike = [r for r in usable if r.case.is_in("float32") == in_float32]
         if any(result.status == WRONG for result in alike):
-            return _explain(results[0].case.rung, alike)
+            return _explain(failure.case.rung, alike)
     return []
 
 
-def _is_worth_replaying(result: Result) -> bool:
-    """Mutants speak our own dialect. Under close, it takes the seeded shapes to show a mistake."""
+def _is_worth_replaying(result: Result, seeded_too: bool) -> bool:
+    """Mutants speak our own dialect."""
     case, standard = result.case, result.standard
     if case.op == "steps" and read_dialect(standard.dialect) != DIALECTS["refmlp"]:
         return False
-    most = MAX_WORK if not case.is_seeded else -1 if standard.exact else MAX_SEEDED_WORK
-    return case.sizes["work"] <= most
+    if case.is_seeded:
+        return seeded_too and case.sizes["work"] <= MAX_SEEDED_WORK
+    return case.sizes["work"] <= MAX_WORK
 
 
 def _explain(rung: str, usable: Sequence[Result]) -> list[Finding]:

@@ -46,7 +46,14 @@ def fit_findings(standard: Standard, results: Sequence[Result]) -> list[Finding]
 
 
 def _all_pass(standard: Standard, results: Sequence[Result]) -> bool:
-    return all(standard.accepts(r.case, r.got) or not standard.can_judge(r.case) for r in results)
+    """A range so narrow that none of them can be judged explains nothing."""
+    judged = False
+    for result in results:
+        if standard.accepts(result.case, result.got):
+            judged = True
+        elif standard.can_judge(result.case):
+            return False
+    return judged or not results
 
 
 def _dialects(standard: Standard) -> Iterator[Standard]:

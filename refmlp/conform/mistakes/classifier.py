@@ -128,6 +128,7 @@ MISTAKES = (
         "softmax does not subtract the largest logit",
         "Subtract it before exp. Otherwise the bits differ, and large logits overflow.",
         only(Edit(SOFTMAX, "top = max(logits)", "top = 0.0")),
+        changes_meaning=True,
     ),
     Mistake(
         "softmax-reciprocal",
@@ -142,6 +143,7 @@ MISTAKES = (
         "the last of tied classes is predicted",
         "Replace the best class only for a strictly larger logit.",
         only(Edit("spec.classifier_fit:best_class", "> logits", ">= logits")),
+        changes_meaning=True,
     ),
     Mistake(
         "float32-rounded-late",
@@ -170,6 +172,7 @@ MISTAKES = (
                 "-log(deltas[label])",
             )
         ),
+        changes_meaning=True,
     ),
     Mistake(
         "mse-skips-softmax",
