@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from support import share_every_batch
 
@@ -24,9 +26,15 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("sweeps"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("sweep")])
-        items[:] = [item for item in items if not item.get_closest_marker("sweep")]
+    """Without --sweeps, a test marked sweep(after=n) runs with its first n parameters only."""
+    quick, swept, seen = [], [], Counter()
+    for item in items:
+        mark = item.get_closest_marker("sweep")
+        seen[item.function] += 1
+        waits = mark and seen[item.function] > mark.kwargs.get("after", 0)
+        (swept if waits and not config.getoption("sweeps") else quick).append(item)
+    config.hook.pytest_deselected(items=swept)
+    items[:] = quick
 
 
 @pytest.fixture

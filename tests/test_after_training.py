@@ -190,6 +190,7 @@ def test_several_files_are_one_table(files, tmp_path):
         (lambda d: d["output"]["names"].__setitem__(0, "rent"), "output.names"),
     ],
 )
+@pytest.mark.sweep(after=2)
 def test_an_edit_is_found_with_or_without_a_new_checksum(files, edit, words, tmp_path):
     edit(document := json.loads(files[0].read_text()))
     (forged := tmp_path / "forged.json").write_text(json.dumps(document))

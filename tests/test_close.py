@@ -71,6 +71,7 @@ def test_no_honest_order_of_summation_fails(precision, effort):
 @pytest.mark.parametrize(
     ("kept", "stated"), [("single", "double"), ("tf32", "single"), ("bfloat16", "tf32")]
 )
+@pytest.mark.sweep(after=1)
 def test_too_few_bits_are_counted_and_the_option_is_named(kept, stated):
     report = forward_in(kept).check(precision=stated, cases=SMALL)
     assert not report.passed and f"--precision {kept}" in " ".join(report.text().split())
@@ -160,6 +161,7 @@ def adam(epsilon=1e-8, corrected=False, factor=1.0, l2=None, shrink=False, beta2
         ("refmlp,epsilon=corrected", adam(corrected=True)),
     ],
 )
+@pytest.mark.sweep(after=1)
 def test_a_dialect_passes_as_itself_and_is_recognised(dialect, backend):
     assert close(backend, cases=STEPS, dialect=dialect).passed
     report = close(backend, cases=STEPS, precision="single", budget=0)
@@ -175,12 +177,14 @@ def test_a_dialect_passes_as_itself_and_is_recognised(dialect, backend):
         (adam(1e-6), "update", "ε is 1e-06"),
     ],
 )
+@pytest.mark.sweep(after=1)
 def test_a_wrong_gradient_is_told_from_a_wrong_update(backend, part, words):
     report = close(backend, cases=STEPS, precision="single")
     (found,) = [finding for finding in report.findings if finding.kind == "update"]
     assert found.numbers["wrong"] == part and words in found.title
 
 
+@pytest.mark.sweep
 def test_the_optional_operation_is_used_if_it_is_there_and_never_needed():
     wrong = edited(Edit(BACK, "= total", "= total * (1.5 if layer == 2 else 1.0)"))
 
@@ -231,6 +235,7 @@ def answers(tmp_path_factory):
         ),
     ],
 )
+@pytest.mark.sweep(after=4)
 def test_a_file_of_answers(answers, spoil, verdict, tmp_path):
     (tmp_path / "answers").write_text("".join(spoil(answers)))
     result = cli(*SELECTION, "--answers", tmp_path / "answers")
@@ -238,6 +243,7 @@ def test_a_file_of_answers(answers, spoil, verdict, tmp_path):
 
 
 @pytest.mark.parametrize("name", json.loads((DATA / "formats" / "predictions.json").read_text()))
+@pytest.mark.sweep(after=3)
 def test_any_model_gives_cases_on_its_own_rows(name, tmp_path):
     ok(cli("case", IRIS, "--weights", DATA / "formats" / name, "-o", tmp_path / "c.json"))
     cases = read_cases(tmp_path / "c.json")

@@ -52,6 +52,7 @@ def test_refmlp_passes_its_own_protocol():
     assert ok(conform("--", *OWN)).endswith(f"PASS (exact): {count} passed\n")
 
 
+@pytest.mark.sweep
 def test_a_failure_shows_the_place_the_values_and_a_command_that_works():
     report = failed(
         conform(
@@ -143,6 +144,7 @@ def test_a_backends_text_stays_text_in_every_report(tmp_path):
         ("flood-stderr", "no answer within 5 s"),
     ],
 )
+@pytest.mark.sweep(after=3)
 def test_a_misbehaving_backend_gets_a_verdict(kind, verdict):
     report = " ".join(failed(conform("--timeout", 5, "--", *backend(kind))).split())
     assert verdict in report and "last words" in report and "Gave up" in report
@@ -158,6 +160,7 @@ def test_the_run_goes_on_after_a_crash():
 
 @posix_only
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM])
+@pytest.mark.sweep
 def test_no_process_is_left_behind(tmp_path, ending):
     os.mkfifo(tmp_path / "pipe")
     timeout = "500" if ending else "5"
@@ -182,10 +185,12 @@ def test_no_process_is_left_behind(tmp_path, ending):
         (["--cases", DIABETES, "--", "x"], "not valid JSON"),
     ],
 )
+@pytest.mark.sweep(after=3)
 def test_usage_errors(words, message):
     assert message in refusal(conform(*words))
 
 
+@pytest.mark.sweep
 def test_fuzzing_shrinks_a_failure_to_a_file_that_reruns(tmp_path):
     assert ok(conform("--fuzz", 60, "--", *OWN, cwd=tmp_path)).endswith("60 passed\n")
     assert not list(tmp_path.iterdir())

@@ -20,7 +20,7 @@ SMALL = [case for case in vectors() if case.sizes["work"] < 1000]
 FMA = next(mistake for mistake in CATALOGUE if mistake.name == "fused-multiply-add")
 EVERY_VARIANT = [
     pytest.param(
-        mistake, variant, id=f"{mistake.name}-{k}", marks=pytest.mark.sweep if n % 16 + k else ()
+        mistake, variant, id=f"{mistake.name}-{k}", marks=pytest.mark.sweep if n % 32 + k else ()
     )
     for n, mistake in enumerate(CATALOGUE)
     for k, variant in enumerate(mistake.variants)
@@ -101,6 +101,7 @@ def test_fusion_at_many_sites_is_named_by_the_probes():
         ("backward-shuffle", "bias-last", "halves-to-even"),
     ],
 )
+@pytest.mark.sweep(after=1)
 def test_several_mistakes_at_once(names):
     assert sorted(check(mistaken(*names), cases=CASES).mistakes) == sorted(names)
 
@@ -110,6 +111,7 @@ def test_the_group_nurl_alone_is_enough_to_name_a_stuck_counter():
 
 
 @pytest.mark.parametrize("salt", range(5))
+@pytest.mark.sweep(after=1)
 def test_an_unknown_mistake_gets_no_guess(salt):
     def nudged(digits):
         toward = [math.inf, -math.inf, from_hex(digits)][zlib.crc32(digits.encode(), salt) % 3]

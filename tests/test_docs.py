@@ -41,6 +41,7 @@ def joined(found):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
+@pytest.mark.sweep(after=1)
 def test_examples(page, tmp_path):
     code = "".join(block for _, block in blocks(page))
     for program in {"cc", "node"} & set(code.split()):

@@ -122,6 +122,7 @@ def test_the_caller_does_the_work_of_a_lost_helper(hired, name):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
 @pytest.mark.parametrize("shape", [[], ["--hidden", "64,64", "--batch", "200"]])
+@pytest.mark.sweep
 def test_a_stopped_worker_cannot_hold_a_run(tmp_path, shape):
     endless = ["--epochs", "99999", "--patience", "99999", "--max-seconds", "3", "--verbose"]
     command = [*REFMLP, "train", DIABETES, "--target", "progression", "-o", tmp_path / "m.json"]
@@ -155,6 +156,7 @@ def long_table(tmp_path_factory):
     return folder, [[k, XS[k % 899], XS[k % 811] if k % 1000 else ""] for k in range(40_000)]
 
 
+@pytest.mark.sweep(after=1)
 def test_predict_keeps_the_order_and_the_counts(long_table):
     folder, rows = long_table
     data = write_csv(folder / "good.csv", "id,a,b", rows)

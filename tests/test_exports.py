@@ -47,6 +47,7 @@ def test_compiled_predictions_are_the_plain_ones(tmp_path, effort):
 
 
 @pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.sweep(after=1)
 def test_every_stored_format(language, tmp_path):
     rng, paths = (
         random.Random(1),
@@ -70,6 +71,7 @@ def test_every_stored_format(language, tmp_path):
 
 
 @pytest.mark.parametrize(("compiler", "flags"), COMPILERS)
+@pytest.mark.sweep(after=1)
 def test_no_compiler_can_fuse_and_the_self_test_would_tell(compiler, flags, tmp_path, effort):
     def self_test(*more):
         return run(built(tmp_path, compiler, *flags, *more, "-DREFMLP_SELF_TEST", "exported.c"))
@@ -217,6 +219,7 @@ def test_categories_are_matched_alike(language, tmp_path, effort):
     assert not [row for row, a, b in zip(rows, language(model, rows, tmp_path), wanted) if a != b]
 
 
+@pytest.mark.sweep
 def test_in_a_browser(tmp_path):
     model, rows = random_model(1)
     rows = [row for row in rows if "NaN" not in json.dumps(row)]

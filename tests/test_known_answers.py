@@ -51,6 +51,7 @@ def test_minmax():
 
 @pytest.mark.parametrize("best_rule", ["nurl", "lowest"])
 @pytest.mark.parametrize("case", KNOWN["mlp_fit"])
+@pytest.mark.sweep(after=24)
 def test_fit(case, best_rule):
     X, n, d, Y, dout = problem(case["sizes"], case["n"], case["data_seed"])
     cfg = refmlp.MlpCfg(**case["cfg"], best_rule=best_rule)

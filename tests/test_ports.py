@@ -24,6 +24,7 @@ def port(request, tmp_path):
     return build(tmp_path, "-ffp-contract=off", "-Wall", "-Wextra", "-Wpedantic", "-Werror")
 
 
+@pytest.mark.sweep(after=1)
 def test_a_port_passes_the_vectors_and_fresh_cases(port, tmp_path, effort):
     ok(cli("conform", *["--without=large"] * (effort(10) == 1), "--", *port))
     assert "PASS" in ok(cli("conform", "--fuzz", effort(1000), "--", *port, cwd=tmp_path))

@@ -144,6 +144,7 @@ def test_seeded_cases_can_be_written_out(tmp_path):
     assert all(Standard().accepts(case, right(case.op, case.input)) for case in cases)
 
 
+@pytest.mark.sweep
 def test_conform_works_from_a_zip(tmp_path):
     with zipfile.ZipFile(tmp_path / "kit.zip", "w") as archive:
         for path in (*ROOT.glob("refmlp/**/*.*"), *ROOT.glob("conformance/**/*.json")):

@@ -48,6 +48,7 @@ def test_layout():
     assert (m.n_w, m.n_b, m.n_a, m.t) == (25, 7, 10, 0)
 
 
+@pytest.mark.sweep
 def test_restarts_rescue_a_collapsed_autoencoder():
     rng = Rng(11)
     X = [k * t for t in (rng.u01() for _ in range(300)) for k in (1, 2, 3)]

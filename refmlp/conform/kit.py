@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +33,16 @@ def vector_file(rung: str) -> str:
 
 def vectors() -> list[AnyCase]:
     """The golden vectors, lowest rung first. On each rung the large ones come last."""
+    return sorted(_stored_vectors(), key=lambda case: height(case.rung))
+
+
+@cache
+def _stored_vectors() -> list[AnyCase]:
     folder = kit_folder()
     cases: list[AnyCase] = [
         c for rung in RUNGS for c in cases_in(_read(folder / vector_file(rung)))
     ]
-    return sorted([*cases, *read_seeded(_read(folder / SEEDED_FILE))], key=lambda c: height(c.rung))
+    return [*cases, *read_seeded(_read(folder / SEEDED_FILE))]
 
 
 def _read(path: Path) -> Field:
