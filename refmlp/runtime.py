@@ -191,7 +191,8 @@ def split_number(text: str) -> tuple[str, str]:
     before = text[:start]
     sign = "".join(c for c in before if c in "+-")
     unit = name_key(before.replace("+", "").replace("-", "") + text[end:].replace("_", "-"))
-    return sign + text[start:end], unit[:-1] if len(unit) > 3 and unit.endswith("s") else unit
+    is_plural = len(unit) > 3 and unit[-1] == "s" and unit[-2] != "/"
+    return sign + text[start:end], unit[:-1] if is_plural else unit
 
 
 def number_readings(digits: str) -> dict[str, float]:
@@ -215,6 +216,7 @@ def number_readings(digits: str) -> dict[str, float]:
 
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+FIRST_YEAR = 1969  # of the century that years of two digits are in, unless a column has its own
 MONTHS = (
     "january januar janvier enero gennaio",
     "february februar fevrier febrero febbraio",
@@ -276,15 +278,15 @@ def days_since_1970(year: int, month: int, day: int) -> int:
     return 365 * year + leap_days + (153 * month + 2) // 5 + day - 719469
 
 
-def calendar_days(year: str, month: str, day: str) -> float:
+def calendar_days(year: str, month: str, day: str, first_year: int) -> float:
     if len(year) not in (2, 4) or len(month) > 2 or len(day) > 2 or not 1 <= int(month) <= 12:
         return nan
-    y = int(year) + (0 if len(year) == 4 else 2000 if int(year) < 69 else 1900)
+    y = int(year) if len(year) == 4 else first_year + (int(year) - first_year) % 100
     days = days_since_1970(y, int(month), int(day))
     return days if y and int(day) and days < days_since_1970(y, int(month) + 1, 1) else nan
 
 
-def date_readings(text: str) -> dict[str, float]:
+def date_readings(text: str, first_year: int = FIRST_YEAR) -> dict[str, float]:
     """Seconds since 1970, under each order of day, month and year that makes sense of the text.
 
     The key is "" where the order is not in question. A time alone counts from 0.
@@ -319,8 +321,10 @@ def date_readings(text: str) -> dict[str, float]:
         orders = {"": (numbers[0][:4], numbers[0][4:6], numbers[0][6:])}
     elif len(tokens) == 1 and numbers and len(numbers[0]) == 5:  # as a spreadsheet counts days
         return {"": 86400.0 * (int(numbers[0]) - 25569) + seconds}
-    found = {way: 86400.0 * calendar_days(*parts) + seconds for way, parts in orders.items()}
-    return {way: value for way, value in found.items() if not isnan(value)}
+    days = {way: calendar_days(y, m, d, first_year) for way, (y, m, d) in orders.items()}
+    return {
+        way: 86400.0 * count + seconds for way, count in days.items() if not isnan(count + seconds)
+    }
 
 
 def readings(column: Record, cell: Any) -> dict[str, Any]:
@@ -343,8 +347,10 @@ def readings(column: Record, cell: Any) -> dict[str, Any]:
         return {"": "" if reading and word in GAPS and word not in reading["words"] else text}
     if reading and word in NUMBER_GAPS:
         return {"": nan}
-    if kind == "date":
-        found = date_readings(text)
+    if kind == "date" and reading:
+        found = date_readings(text, reading.get("first_year", FIRST_YEAR))
+        if reading.get("minutes") and text.count(":") == 1:
+            found = {way: seconds / 60.0 for way, seconds in found.items()}
     elif word in ("true", "false") and (reading or not isinstance(cell, str)):
         found = {"": float(word == "true")}
     elif reading and text.count("-") == 1 and name_key(text.replace("-", "")) == reading["unit"]:

@@ -1,5 +1,6 @@
 """evaluate, explain, update and verify; intervals, balance and folds."""
 
+import datetime
 import io
 import json
 import math
@@ -164,6 +165,56 @@ def test_a_model_of_version_1_goes_on(task, tmp_path):
     start, path = DATA / "formats" / f"model-1-{task}.json", tmp_path / "m.json"
     assert "The old model" in ok(cli("train", IRIS, "--from", start, "--epochs", 2, "-o", path))
     ok(cli("verify", path, IRIS, "--from", start))
+
+
+@pytest.mark.parametrize("old_first", [True, False])
+@pytest.mark.parametrize("folds", [None, 3])
+def test_an_update_is_not_scored_on_rows_that_the_old_model_saw(old_first, folds):
+    old, new = flats(100), flats(30, seed=2)
+    rows = old + new if old_first else new + old
+    model = refmlp.train(old, "price", columns=NAMES, epochs=2)
+    assert "trained on 100 of these rows" in model.evaluate(rows)["notes"][-1]
+    newer = model.update(rows, columns=NAMES, epochs=2, folds=folds)
+    report = newer.training["report"]
+    assert report["cross_validation"]["rows"] == 30 if folds else report["test_rows"] == 6
+    assert newer.verify(rows, columns=NAMES, start=model)
+
+
+def test_an_update_knows_the_tables_of_every_earlier_model(tmp_path):
+    parts = flats(100), flats(50, seed=2), flats(40, seed=3)
+    a, b, c = (write_csv(tmp_path / f"{k}.csv", ",".join(NAMES), parts[k]) for k in range(3))
+    first = refmlp.train(parts[0], "price", columns=NAMES, epochs=1)
+    first.update(parts[1], columns=NAMES, epochs=1).save(tmp_path / "m.json")
+    words = "--from", tmp_path / "m.json", "--epochs=1", "-o", tmp_path / "n.json"
+    assert "8 for the test" in ok(cli("train", b, a, c, *words))
+
+
+def test_an_update_on_the_same_table_has_the_old_test_rows_or_none(prices):
+    report = prices.update(flats(400), columns=NAMES, epochs=1).training["report"]
+    assert report["before"] == prices.training["report"]["test"]
+    assert not prices.update(flats(400), columns=NAMES, epochs=1, seed=1).training["report"]["test"]
+
+
+def dated(path, spelling, days):
+    dates = [datetime.date(2023, month, day) for month in range(1, 13) for day in days]
+    return write_csv(path, "day,y", [[d.strftime(spelling), d.toordinal() % 365] for d in dates])
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "days"),
+    [
+        ("%m/%d/%Y", "%d/%m/%Y", (5, 25)),
+        ("%m/%d/%Y", "%d.%m.%Y", (5, 7)),
+        ("%m.%d.%Y", "%m.%d.%Y", (5, 7)),
+    ],
+)
+def test_each_file_has_its_own_order_of_day_and_month(tmp_path, first, second, days):
+    a, b = dated(tmp_path / "a.csv", first, (3, 20)), dated(tmp_path / "b.csv", second, days)
+    clean, model = dated(tmp_path / "c.csv", "%Y-%m-%d", days), tmp_path / "m.json"
+    ok(cli("train", a, "--target=y", "--epochs=2", "-o", model))
+    assert cli("predict", model, b).stdout == ok(cli("predict", model, clean))
+    scores = (json.loads(ok(cli("evaluate", model, a, f, "--json")))["scores"] for f in (b, clean))
+    assert next(scores) == next(scores)
 
 
 def test_several_files_are_one_table(files, tmp_path):

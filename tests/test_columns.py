@@ -40,6 +40,7 @@ def with_column(cells, name="c", separator=","):
         (["1.200,50 €", "3,5 €"], [1200.5, 3.5]),
         (["12%", "0.5 %", "-1%"], [12, 0.5, -1]),
         (["60kg", "65 KG", "70"], [60, 65, 70]),
+        (["0.4%", "0.9%", "0.5"], [0.4, 0.9, 0.5]),
         (["1 year", "2 years"], [1, 2]),
         (["45 m²", "80 m²"], [45, 80]),
         (["TRUE", "false", "True"], [1, 0, 1]),
@@ -65,6 +66,7 @@ def test_gaps_among_numbers(read, gap):
         (["NA", "red", "None", "?"], ["", "None", "red"]),
         (["Red", "red", "red", " RED"], ["red"]),
         (["Z\u00fcrich", "Z\u00fcrich", "Zu\u0308rich"], ["Z\u00fcrich"]),
+        (["1", "1-", "2", "2-"], ["1", "1-", "2", "2-"]),
         (["0", "1", "1.0", "3+"], ["0", "1", "3+"]),
         *(
             (cells, sorted(cells))
@@ -83,6 +85,10 @@ def test_categories(read, cells, categories):
         ([1, 2, "3o", 4], "row 4, column 'c': '3o' is not a number"),
         ([*range(200), "12,5", "0.5", "0.25"], "row 202, .*decimal mark"),
         ([*(f"{k} kg" for k in range(50)), *(f"{k} g" for k in range(9))], "row 52, .*in 'kg'"),
+        (["32%", "45%", "0.51"], "row 4, .*ambiguous among percentages"),
+        (["5 mW", "7 mW", "3 MW"], "row 4, .*has M where the column's unit has m"),
+        (["5 MB/s", "7 Mb/s", "3 Mb/s"], "row 2, .*has B where"),
+        ([f"{a}/{b}/2024" for k in range(13, 29) for a, b in ((1, k), (k, 2), (k, 3))], "--dates"),
         (["950", "990", "1.030"], "ambiguous.*--decimal"),
         (["01/02/2024", "03/04/2024"], "ambiguous.*--dates dmy or --dates mdy"),
         (["2024-01-30", "2024-02-28", "2024-02-30"], "row 4, .*not a date"),
@@ -129,6 +135,40 @@ def test_dates_in_any_spelling(read, spelling):
     assert column.is_date and list(column.values) == [(t - start).total_seconds() for t in times]
 
 
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["49:10", "59:50", "1:00:10"], [2950, 3590, 3610]),
+        (["8:30", "19:45", "1:00:10"], [30600, 71100, 3610]),
+        (["37:30", "40:00", "38:00:10"], [135000, 144000, 136810]),
+    ],
+)
+def test_minutes_are_told_from_hours(read, cells, seconds):
+    assert list(read(with_column(cells)).inputs[0].values) == seconds
+
+
+@pytest.mark.parametrize("years", [range(1940, 2003), range(1975, 2030), range(2020, 2060)])
+def test_a_run_of_short_years_is_not_broken(read, years):
+    days = [datetime.date(year, 3, 25) for year in years]
+    column = read(with_column([day.strftime("%m/%d/%y") for day in days])).inputs[0]
+    assert list(column.values) == [86400 * (day - datetime.date(1970, 1, 1)).days for day in days]
+
+
+def test_a_model_keeps_a_columns_habits(tmp_path):
+    rows = [
+        [f"3/25/{y % 100:02}", f"{y % 59}:10" if y % 4 else "1:02:00", y] for y in range(1940, 2003)
+    ]
+    refmlp.train(rows, "x2", epochs=1).save(tmp_path / "m.json")
+    model = refmlp.load(tmp_path / "m.json")
+    assert model.predict([["3/25/55", "45:00"]]) == model.predict([["1955-03-25", "0:45:00"]])
+
+
+def test_what_may_be_a_mistake_is_said():
+    rows = [[k, ["AA", "AA", "aa", "AB"][k % 4], k % 7] for k in range(30)]
+    notes = "\n".join(refmlp.train(rows, "x2", epochs=1).training["report"]["notes"])
+    assert "In 'x1', 'aa' is taken as 'AA'" in notes and "give --ignore: 'x0'" in notes
+
+
 def test_the_calendar_is_pythons():
     rng = random.Random(2)
     for _ in range(500):
@@ -146,6 +186,8 @@ def test_the_calendar_is_pythons():
             (name, range(30), True)
             for name in ("rownames", "Unnamed: 0", "", "PassengerId", "Row No")
         ),
+        *((name, range(30), True) for name in ("customerid", "Patient number", "S/N", "Subject")),
+        ("atomic number", range(30), False),
         *((name, range(30), False) for name in ("x", "year", "humid")),
         ("index", [k / 7 for k in range(30)], False),
         ("name", [f"user{k}" for k in range(30)], True),
@@ -283,6 +325,22 @@ def test_merged_cells_count_in_each_row_of_the_sheet_with_the_columns():
         regions = [cells[0] for _, cells in table.rows]
     assert regions == ["north", "north", "north", "south", "south", ""]
     assert "'Data'" in table.notes[0]
+
+
+def test_a_workbooks_postcode_keeps_its_zeros(tmp_path):
+    book = need_module("openpyxl").Workbook()
+    for row in (["zip", "y"], [2134, 1]):
+        book.active.append(row)
+    book.active["A2"].number_format = "00000"
+    book.save(tmp_path / "t.xlsx")
+    with open_table(tmp_path / "t.xlsx") as table:
+        assert [cells[0] for _, cells in table.rows] == ["02134"]
+
+
+def test_a_model_file_quotes_no_cell_of_a_column_that_is_left_out(tmp_path):
+    rows = [[f"user{k}@example.org", k * k % 11, k % 7] for k in range(30)]
+    refmlp.train(rows, "x2", epochs=1).save(tmp_path / "m.json")
+    assert "example.org" not in (tmp_path / "m.json").read_text()
 
 
 def test_a_block_of_statistics_is_not_learned_from(read):

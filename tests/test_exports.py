@@ -169,6 +169,7 @@ def mutated(rng, texts):
         ("number", None),
         *(("number", {"unit": "kg", "way": way}) for way in (None, ".", ",")),
         *(("date", {"way": way}) for way in (None, "mdy")),
+        ("date", {"way": "dmy", "minutes": True, "first_year": 1921}),
     ],
 )
 def test_cells_are_read_alike(language, kind, reading, tmp_path, effort):

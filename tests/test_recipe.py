@@ -114,6 +114,7 @@ def test_copies_stay_together_but_natural_repeats_do_not():
     rng = random.Random(1)
     copies = [[*(rng.random() for _ in range(8)), rng.choice("ab")] for _ in range(60)] * 5
     assert scores(copies, epochs=20)["accuracy"] < 0.8
+    assert scores([[k, *row] for k, row in enumerate(copies)], epochs=20)["accuracy"] < 0.8
     shops = [[f"shop {k % 50}", k % 50 * 7 % 13] for k in range(500)]
     assert scores(shops, epochs=20)["x1"]["r2"] > 0.95
 

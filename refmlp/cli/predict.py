@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> int:
         say(
             f"a row is {show(model.classes[1])} if its probability is above {arguments.threshold:g}"
         )
-    for line in (*table.notes, *tally.lines()):
+    for line in dict.fromkeys([*table.notes, *tally.lines()]):
         say(line)
     return 0
 

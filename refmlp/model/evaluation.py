@@ -13,8 +13,8 @@ from ..runtime import GAPS, Record, Verdict, category_key, cell_text, show, show
 from ..tables.examples import Examples, without_rows
 from ..tables.known import read_known
 from ..tables.table import Table
-from .digests import unordered_digest
 from .formats.records import read_cells
+from .lineage import lineage, seen_rows
 from .model import Model
 from .oddities import Tally
 from .scores import auc, confusion_matrix
@@ -81,15 +81,18 @@ def oddity_notes(model: Model, examples: Examples) -> list[str]:
 def evaluation(model: Model, table: Table, names: Sequence[str]) -> tuple[dict[str, Any], Trial]:
     examples = labelled_examples(model, table, names)
     notes = examples.notes + oddity_notes(model, examples)
-    trial, record = trial_on(model, examples, range(len(examples))), model.training.get("data")
+    trial = trial_on(model, examples, range(len(examples)))
     detects, scores = model.task == "anomaly", scores_of(model, trial) or {}
-    digest = unordered_digest([*examples.inputs, *(() if detects else examples.targets)])
+    columns = [*examples.inputs, *(() if detects else examples.targets)]
+    seen = len(seen_rows(lineage(model.training), columns, examples.row_numbers))
+    if 0 < seen < len(examples):
+        notes.append(f"The model was trained on {seen:,} of these rows, which flatters its scores.")
     if detects and names:
         scores.update(_detection_scores(examples, trial.predicted))
     return {
         "task": model.task,
         "rows": len(examples),
-        "trained_on": record.get("unordered") == digest if isinstance(record, dict) else None,
+        "trained_on": seen == len(examples) if "data" in model.training else None,
         "scores": scores,
         "notes": notes,
     }, trial

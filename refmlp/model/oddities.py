@@ -15,7 +15,7 @@ from ..spec.classifier import add_up
 from ..tables.table import Row
 
 GAP, UNSEEN, FAR = "gap", "unseen category", "far-out value"
-FRACTION = "fraction"  # where training had percentages. A few are natural.
+FRACTION = "possible fraction"  # where training had percentages. A few are natural.
 ENOUGH_ROWS, FEW_FRACTIONS = 24, 8  # to tell that a file is the wrong one
 
 Counts = tuple[int, Counter[tuple[str, int]], dict[int, Any]]
@@ -102,7 +102,7 @@ class Tally:
 
     def lines(self) -> list[str]:
         lines = []
-        for kind in (GAP, UNSEEN, FAR):
+        for kind in (GAP, UNSEEN, FAR, FRACTION):
             found = [
                 (count, self.columns[k]["name"])
                 for (what, k), count in self.counts.most_common()

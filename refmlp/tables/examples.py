@@ -181,7 +181,9 @@ def _target_values(
                 raise store.error(problem, row, k)
         raise store.table.error("the target is empty", column=k)
     if quantity.record["type"] == "date":
-        raise store.table.error("a date cannot be the target; give a number of days", column=k)
+        raise store.table.error(
+            "a date or a time cannot be the target; give a number of days or seconds", column=k
+        )
     for row, problem in quantity.odd.items():
         if kept[row]:
             raise store.error(problem, row, k)

@@ -19,6 +19,10 @@ ID_NAME = re.compile(
     r"(.*[ _.-])?(id|uuid|guid|key|nr|no\.?|#)|id[ _.-].*|[cpu]id|idx|index|num|number|observation"
     r"|(row|obs|record|case|serial|line|order|seq)[ _.-]*(names?|id|num|number|no|index|nr)?"
     r"|s[lr]?[ .]*no\.?|column 1|unnamed: ?0(\.1)?|level_0|\.\.\.1|_c0|__index_level_0__"
+    r"|s/n|(acct|account|cust|emp|entry|invoice|item|order|policy|product|ref|reference|sample"
+    r"|ticket|transaction)[ _.-]*(id|num|number|no|nr|code)"
+    r"|(applicant|client|customer|employee|member|participant|passenger|patient|person|respondent"
+    r"|student|subject|user)[ _.-]*(id|num|number|no|nr|code)?"
 )
 BOOLEANS = {"yes", "no", "true", "false", "on", "off"}
 OR_CATEGORICAL = "or give --categorical if these are categories"
@@ -36,7 +40,11 @@ def quantity_column(store: Store, k: int, quantity: Quantity, kept: bytearray) -
             is_text = not is_rare or min(odd_texts.values()) > 2
         else:  # as in codes, some of which have letters; but not in 5 kg and 300 g
             is_text = not is_rare and len(odd_texts) > 3 and not _all_quantities(odd_texts)
-        if is_text and not any("decimal mark" in quantity.odd[row] for row in odd):
+        problems = [quantity.odd[row] for row in odd]
+        is_mixed = any("decimal mark" in p for p in problems) or all(
+            "--dates" in p for p in problems
+        )
+        if is_text and not is_mixed:
             return None
         raise store.error(f"{quantity.odd[odd[0]]}, {OR_CATEGORICAL}", odd[0], k)
     return number_column(store, k, quantity, kept)
@@ -69,7 +77,17 @@ def category_texts(store: Store, k: int, apart: bool) -> tuple[list[str], list[s
         text: "" if text.lower() in GAPS and text.lower() not in words else usual[_key(text, apart)]
         for text in counts
     }
+    if merged := [t for t in sorted(counts) if _differs_in_case(t, spelled[t])]:
+        store.table.notes.append(
+            f"In {show(store.table.names[k])}, {show(merged[0])} is taken as "
+            f"{show(spelled[merged[0]])}; --categorical keeps letter cases apart."
+        )
     return list(map(spelled.__getitem__, store.cells[k])), words
+
+
+def _differs_in_case(text: str, usual: str) -> bool:
+    """Only in a short code, such as Aa beside aa, may that mean something."""
+    return len(text) <= 4 and text != usual and text.lower() == usual.lower() not in BOOLEANS
 
 
 def _key(text: str, apart: bool) -> str:
@@ -92,10 +110,17 @@ def why_unused(column: Column) -> str | None:
         return "it is empty"
     if column.categories:
         if distinct >= 5 and 2 * distinct > len(filled) and distinct > len(column.values) // 10:
-            return f"its texts, such as {show(filled[0])}, look like IDs or free text"
+            return "its texts look like IDs or free text"  # A model file must not quote one.
         return None
     is_id = is_id_name(column.name) and all(map(float.is_integer, filled)) and not column.is_date
     return "it looks like an ID" if is_id and distinct > max(0.9 * len(filled), 1) else None
+
+
+def counts_rows(column: Column) -> bool:
+    """Whether nearly every value is one more than the last."""
+    values = () if column.categories or column.is_date else column.values[:1_000]
+    steps = [b - a for a, b in zip(values, values[1:])]
+    return len(steps) >= 10 and steps.count(1.0) >= 0.9 * len(steps)
 
 
 def is_id_name(name: str) -> bool:

@@ -13,6 +13,7 @@ from math import inf, nan
 from ..runtime import NUMBER_GAPS, Record, date_readings, number_readings, readings, split_number
 from ..spec.bits import Buffer
 from ..spec.classifier import add_up
+from .habits import date_habits, other_scales
 from .store import Cells, Store
 from .ways import Evidence, conflict, evidence_of, order_notes, way_of
 
@@ -22,6 +23,7 @@ CURRENCY = (
 )
 PREFIXED = re.compile(rf"[-+−( ]*({CURRENCY})?[-+−( ]*[.,]?[0-9０-９]", re.IGNORECASE)
 UNIT = re.compile(rf"|{CURRENCY}|(?!st$|nd$|rd$|th$)[^-+0-9:,.<>][^-+0-9:,]{{0,11}}[23]?")
+GRADE = re.compile("[1-6][+-]?")  # Here 2- is no negative number.
 PACKED_DATE = re.compile(r"(19|20)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])")
 # A point that cannot be between thousands.
 SURE_POINT = re.compile(r"\.(?![0-9]{3}(?:\0|$))|(?:^|\0)[-+]?(?:0|[0-9]{4,})?\.[0-9]")
@@ -41,7 +43,14 @@ def find_quantities(store: Store, positions: Collection[int]) -> dict[int, Quant
     records = {k: _record(store.cells[k]) for k in positions}
     found = {k: Quantity({"name": store.table.names[k], **r}) for k, r in records.items() if r}
     for k, way in read_quantities(store, found, False).items():
-        found[k].record["reading"]["way"] = way
+        record, cells = found[k].record, store.cells[k]
+        record["reading"]["way"] = way
+        if record["type"] == "date" and (
+            habits := date_habits(cells.sample(), found[k].values, way)
+        ):
+            record["reading"].update(habits)
+            found[k] = Quantity(record)
+            _read(found[k], cells, way)
     return found
 
 
@@ -65,6 +74,9 @@ def read_quantities(
             ) from None
         store.table.notes += [] if store.table.spelling.dates else order_notes(record, ways[k])
         _read(quantity, cells, ways[k])
+        unit = (record["reading"] or {}).get("unit", "")
+        for row, why in other_scales(unit, cells, quantity.values):
+            raise store.error(why, row, k)
     return ways
 
 
@@ -74,7 +86,7 @@ def _record(cells: Cells) -> dict[str, object] | None:
     texts = [text for text in counts if text.lower() not in NUMBER_GAPS]
     texts = texts or list(dict.fromkeys(t for t in cells if t.lower() not in NUMBER_GAPS))
     texts = texts[:: 1 + len(texts) // DISTINCT]
-    if not texts:
+    if not texts or (all(map(GRADE.fullmatch, texts)) and any("-" in text for text in texts)):
         return None
 
     def is_most(some: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from ..errors import TableError
 from ..runtime import Record, ambiguity, read_cell, readings
 from .summaries import is_labelled
 from .table import Row, Table
-from .ways import Evidence, conflict, evidence_of, order_notes, way_of
+from .ways import Evidence, conflict, evidence_of, order_notes, stored_way, way_of
 
 PLAIN_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
@@ -76,8 +76,8 @@ class RowReader:
 
     def _settle(self, k: int, row: Row, found: Record) -> str:
         column = self.columns[k]
-        stored = (column.get("reading") or {}).get("way")
-        stored = stored if stored in found and (self.is_alike or column["type"] == "date") else None
+        stored = stored_way(column, row[1][self.positions[k]], self.is_alike)
+        stored = stored if stored in found else None
         if len(found) == 1:
             return next(iter(found))
         is_decimal = "." in found and "," not in row[1][self.positions[k]]

@@ -62,12 +62,9 @@ def way_of(
 ) -> str | None:
     """None if no cell depends on it. `others` are of the other columns in use, of this type.
 
-    The way in the column's record counts unless the cells gainsay it; a decimal mark only if the
-    table `is_alike` the one that it came from.
+    The way in the column's record counts unless the cells gainsay it.
     """
-    stored = (
-        (column.get("reading") or {}).get("way") if is_alike or column["type"] == "date" else None
-    )
+    stored = stored_way(column, own.doubtful[0][0] if own.doubtful else "", is_alike)
     if own.votes[stored or ""] < max(own.votes.values(), default=0):
         stored = None
     if way := table.spelling.way(column["type"]) or stored or own.shown:
@@ -78,12 +75,26 @@ def way_of(
     beside = shown.pop() if len(shown) == 1 else None
     text, found = own.doubtful[0]
     if column["type"] == "date":
-        way = beside or ("dmy" if re.match(r"[0-9]+\. ?[0-9]+\.", text) else None)
+        way = beside or ("dmy" if is_dotted(text) else None)
     else:
         way = _likely_mark(table, column, own, beside)
     if way is None:
         raise ambiguity(text, {k: v for k, v in found.items() if k != "ymd" or len(found) == 2})
     return way
+
+
+def stored_way(column: Record, cell: Any, is_alike: bool) -> str | None:
+    """The way of the training table, if it bears on this cell. A decimal mark does if the table
+    `is_alike` that one. The order of 3/11/23 says nothing of 3.11.23."""
+    reading = column.get("reading") or {}
+    if column["type"] != "date":
+        return reading.get("way") if is_alike else None
+    is_foreign = reading["way"] == "mdy" and is_dotted(cell) and not reading.get("dotted")
+    return None if is_foreign else reading.get("way")
+
+
+def is_dotted(cell: Any) -> bool:
+    return bool(re.match(r"[0-9]{1,2}\. ?[0-9]+\.", str(cell)))
 
 
 def _likely_mark(table: Table, column: Record, own: Evidence, beside: str | None) -> str | None:

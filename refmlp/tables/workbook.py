@@ -183,6 +183,8 @@ class _Workbook:
         if "%" in code:
             percent = cell_text(float(f"{100.0 * x:.15g}"))
             return percent + "0" * bool(re.search(r"\.[0-9]{3}$", percent)) + "%"  # not as 1.234
+        if re.fullmatch("00+", code) and x >= 0.0 and x.is_integer():  # as for a postcode
+            return str(int(x)).zfill(len(code))
         if not re.search("[dmyhs]", code) or not 0.0 <= x < 2e6:
             return x
         seconds = int(86400.0 * x + 0.5)

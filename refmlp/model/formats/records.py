@@ -45,9 +45,13 @@ def read_cells(field: Field) -> Record:
             reading = (
                 {"unit": given["unit"].text(), "way": way, **_optional(given, plain=_flag)}
                 if kind == "number"
-                else {"way": way}
+                else {"way": way, **_optional(given, dotted=_flag, minutes=_flag, first_year=_year)}
             )
     return {"name": field["name"].text(), "type": kind, "reading": reading}
+
+
+def _year(field: Field) -> int:
+    return field.integer(1, 9900)
 
 
 def read_encodings(field: Field, kind: str) -> list[list[Record]]:

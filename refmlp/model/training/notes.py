@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from ...runtime import Record, is_gap, show, show_all
 from ...tables.columns import Column
 from ...tables.examples import Examples
+from ...tables.habits import habit_notes
+from ...tables.kinds import counts_rows
 from ..model import Model
 from .recipe import CONSTANT
 
@@ -40,6 +42,9 @@ def _facts(column: Column, first_step: Record) -> Iterator[str]:
         yield "Gaps are a category" if column.categories else "Gaps are filled in and marked"
     if column.is_date:
         yield "Read as dates or times"
+        yield from habit_notes(reading)
+    if first_step and counts_rows(column):
+        yield "Counts the rows; if that is all it does, give --ignore"
     if reading.get("unit"):
         yield f"Read as numbers in {show(reading['unit'])}"
     for word in reading.get("words", ()):

@@ -93,14 +93,18 @@ def _split(rows: Sequence[int], values: Sequence[Any]) -> Iterator[list[int]]:
     return iter(groups.values())
 
 
-def split_test(units: Units, share: float, classes: Sequence[int] | None) -> tuple[Units, Units]:
-    """Those to learn from, and those to test on. Every class keeps one to learn from."""
+def split_test(
+    units: Units, share: float, classes: Sequence[int] | None, fresh: Sequence[bool]
+) -> tuple[Units, Units]:
+    """Those to learn from, and a share of the `fresh` ones to test on. Every class keeps one."""
     labels = [classes[row] for row in units.firsts] if classes else [0] * len(units.firsts)
-    wanted = {c: min(round_half_up(share * n), n - 1) for c, n in Counter(labels).items()}
+    counts = Counter(compress(labels, fresh))
+    wanted = {c: min(round_half_up(share * n), n - 1) for c, n in counts.items()}
     chosen = []
-    for label in labels:
-        chosen.append(wanted[label] > 0)
-        wanted[label] -= 1
+    for label, is_fresh in zip(labels, fresh):
+        chosen.append(is_fresh and wanted[label] > 0)
+        if chosen[-1]:
+            wanted[label] -= 1
     return units.parted(chosen)
 
 

@@ -119,6 +119,7 @@ def check_classes(examples: Examples) -> None:
     classes, place = len(target.categories), f"{examples.source}, column {show(target.name)}"
     if classes < 2:
         hint = "; those with none were left out, so give them a label" * (examples.dropped > 0)
+        hint = hint or "; letter case tells classes apart only with --categorical"
         raise TableError(f"{place}: every row has the same class{hint}")
     if classes > MAX_CLASSES or (classes > 10 and 2 * classes > rows):
         numeric = all(is_number(cell_text(label)) for label in target.categories)

@@ -7,24 +7,25 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ...nurl import Epoch
-from ...runtime import name_key, show
+from ...runtime import Record, name_key, show
 from ...spec.classifier import add_up
 from ...tables.examples import Examples, Selection, complete_rows, read_examples, without_rows
 from ...tables.table import Spelling, Table
 from ..digests import data_record
 from ..evaluation import labelled_examples, oddity_notes, target_records
 from ..formats.model_file import model_document
+from ..lineage import seen_rows
 from ..model import Layout, Model
 from ..trials import Trial, scores_of, trial_on
 from . import recipe
-from .ensemble import TINY, Runtime, train_together
+from .ensemble import Runtime, train_together
+from .holdout import begin_folds, earlier_tables, learned_and_tested
 from .notes import column_notes
-from .recipe import Course, Fit, begin_fit, too_few
+from .recipe import Course, Fit, begin_fit
 from .settings import Settings
-from .splits import Units, split_test, units_of
-from .targets import check_classes, class_numbers, wild_rows
+from .splits import Units
+from .targets import check_classes, wild_rows
 
-TEST = 0.2
 TARGETS = {
     "regress": (range(1, 1 << 30), "at least one target"),
     "classify": (range(1, 2), "exactly one target"),
@@ -122,8 +123,12 @@ def train_examples(whole: Examples, table: Table, request: Request, runtime: Run
     parts["target"] = [target.name for target in examples.targets]
     course = Course(examples, settings, parts["categorical"], start, runtime.execution.engine)
     notes = oddity_notes(start, examples) if start else []
-    learned, tested = _split(course)
-    fit, folds = begin_fit(course, learned), _folds(course, learned)
+    stored = {**parts, **settings.document()}
+    earlier = earlier_tables(start, _data(whole, start), stored) if start else []
+    if seen := seen_rows(earlier, [*whole.inputs, *whole.targets], whole.row_numbers):
+        notes.append(f"The old model was trained on {len(seen):,} of the rows; none is tested on.")
+    learned, tested = learned_and_tested(course, seen)
+    fit, folds = begin_fit(course, learned), begin_folds(course, learned, seen)
     cut_at = train_together(fit.runs, [run for fold, _ in folds for run in fold.runs], runtime)
 
     model, test_rows = fit.model(), tested.rows()
@@ -149,13 +154,13 @@ def train_examples(whole: Examples, table: Table, request: Request, runtime: Run
     if settings.task == "anomaly":
         flagged = scores_of(model, trial_on(model, examples, fit.rows)) or {}
         report.update(threshold=model.output["threshold"], **flagged)
-    by_name = {column.name: column for column in whole.inputs}
     training = {
         "recipe": recipe.VERSION,
-        "settings": {**parts, **settings.document()},
+        "settings": stored,
         "spelling": {k: v for k, v in asdict(table.spelling).items() if v != getattr(Spelling, k)},
-        "data": data_record([*map(by_name.__getitem__, model.names), *whole.targets]),
+        "data": _data(whole, model),
         "from": model_document(start)["sha256"] if start else None,
+        **({"earlier": earlier} if start else {}),
         "cut_at": cut_at,
         "targets": [target.record for target in examples.targets],
         **model.training,
@@ -169,6 +174,11 @@ def train_examples(whole: Examples, table: Table, request: Request, runtime: Run
     return Outcome(model.replaced(training=training, layout=layout), fit.best.history)
 
 
+def _data(examples: Examples, model: Model) -> Record:
+    by_name = {column.name: column for column in examples.inputs}
+    return data_record([*map(by_name.__getitem__, model.names), *examples.targets])
+
+
 def _usable(examples: Examples, selection: Selection) -> Examples:
     examples = complete_rows(examples) if selection.drop_incomplete else examples
     for k in range(len(examples.targets)):
@@ -176,34 +186,6 @@ def _usable(examples: Examples, selection: Selection) -> Examples:
             why = f"a value of {show(target.name)} far from all the others"
             examples = without_rows(examples, wild_rows(target), why)
     return examples
-
-
-def _classes(course: Course) -> list[int] | None:
-    return class_numbers(course.examples.targets[0]) if course.settings.task == "classify" else None
-
-
-def _split(course: Course) -> tuple[Units, Units]:
-    examples, settings = course.examples, course.settings
-    used = [column for column in examples.inputs if column.name not in examples.unused]
-    units, share = units_of(used or examples.inputs, examples.targets, settings.seed), settings.test
-    if share is None:
-        needless = settings.folds or (settings.task == "anomaly" and not course.start)
-        share = 0.0 if needless or len(units.firsts) < TINY else TEST
-    learned, tested = split_test(units, share, _classes(course))
-    if len(learned.firsts) < 2:
-        raise too_few(examples)
-    return learned, tested
-
-
-def _folds(course: Course, units: Units) -> list[tuple[Fit, Sequence[int]]]:
-    """For each fold, a fit of the other rows, and its own rows."""
-    count, ranked = course.settings.folds or 0, units.ranked(_classes(course))
-    if count and len(units.firsts) < max(count, 4):
-        raise ValueError(f"{course.examples.source}: too few rows for {count} folds")
-    parts = (
-        ranked.parted([p % count == k for p in range(len(units.firsts))]) for k in range(count)
-    )
-    return [(begin_fit(course, others), own.rows()) for others, own in parts]
 
 
 def _cross_validation(

@@ -136,6 +136,8 @@ def _compared(model: Model, again: Model) -> list[str]:
         ways = [column["reading"] for column in pair if column["type"] == "date"]
         for reading in ways if {"way": None} in ways else ():  # One's dates needed no order.
             reading["way"] = None
+        for reading in ways:
+            reading.pop("dotted", None)
     places = [place for key in ours for place in differences(ours[key], theirs[key], key)]
     return found + [f"It differs in {place}." for place in places]
 

@@ -80,7 +80,7 @@ function splitNumber(given) {
   const [digits, start] = number ? [number[0], number.index] : ["", text.length];
   const [before, after] = [text.slice(0, start), text.slice(start + digits.length)];
   const unit = nameKey(before.replace(/[+-]/g, "") + after.replace(/_/g, "-"));
-  const isPlural = [...unit].length > 3 && unit.endsWith("s");
+  const isPlural = [...unit].length > 3 && unit.endsWith("s") && !unit.endsWith("/s");
   return [before.replace(/[^+-]/g, "") + digits, isPlural ? unit.slice(0, -1) : unit];
 }
 
@@ -137,16 +137,16 @@ function daysSince1970(year, month, day) {
   return 365 * year + leapDays + over(153 * month + 2, 5) + day - 719469;
 }
 
-function calendarDays(year, month, day) {
+function calendarDays(year, month, day, firstYear) {
   let [y, m, d] = [year, month, day].map(Number);
   if (![2, 4].includes(year.length) || month.length > 2 || day.length > 2) return NaN;
-  y += year.length === 4 ? 0 : y < 69 ? 2000 : 1900;
+  if (year.length === 2) y = firstYear + ((y + 100 - (firstYear % 100)) % 100);
   const days = daysSince1970(y, m, d);
   return y && d && m >= 1 && m <= 12 && days < daysSince1970(y, m + 1, 1) ? days : NaN;
 }
 
 /** Seconds since 1970, under each order of day, month and year that makes sense of the text. */
-function dateReadings(text) {
+function dateReadings(text, firstYear = 1969) {
   let [tokens, seconds] = [dateTokens([...text].slice(0, 80).join("")), 0];
   const at = tokens.indexOf(":", 1) - 1;
   if (at >= 0) {
@@ -174,7 +174,8 @@ function dateReadings(text) {
   } else if (tokens.length === 1 && a?.length === 5) {
     return { "": 86400 * (Number(a) - 25569) + seconds }; // as a spreadsheet counts days
   }
-  const found = Object.entries(orders).map(([way, d]) => [way, 86400 * calendarDays(...d) + seconds]);
+  const moment = (date) => 86400 * calendarDays(...date, firstYear) + seconds;
+  const found = Object.entries(orders).map(([way, date]) => [way, moment(date)]);
   return Object.fromEntries(found.filter(([, value]) => !Number.isNaN(value)));
 }
 
@@ -191,7 +192,8 @@ function readings({ type, reading }, cell) {
   if (reading && NUMBER_GAPS.includes(word)) return { "": NaN };
   let found = {};
   if (type === "date") {
-    found = dateReadings(text);
+    found = dateReadings(text, reading.first_year);
+    if (reading.minutes && text.split(":").length === 2) for (const way in found) found[way] /= 60;
   } else if (["true", "false"].includes(word) && (reading || typeof cell !== "string")) {
     found = { "": Number(word === "true") };
   } else if (text.split("-").length === 2 && nameKey(text.replace("-", "")) === reading?.unit) {
