@@ -322,9 +322,7 @@ def date_readings(text: str, first_year: int = FIRST_YEAR) -> dict[str, float]:
     elif len(tokens) == 1 and numbers and len(numbers[0]) == 5:  # as a spreadsheet counts days
         return {"": 86400.0 * (int(numbers[0]) - 25569) + seconds}
     days = {way: calendar_days(y, m, d, first_year) for way, (y, m, d) in orders.items()}
-    return {
-        way: 86400.0 * count + seconds for way, count in days.items() if not isnan(count + seconds)
-    }
+    return {way: 86400.0 * n + seconds for way, n in days.items() if not isnan(n + seconds)}
 
 
 def readings(column: Record, cell: Any) -> dict[str, Any]:

@@ -40,11 +40,9 @@ def quantity_column(store: Store, k: int, quantity: Quantity, kept: bytearray) -
             is_text = not is_rare or min(odd_texts.values()) > 2
         else:  # as in codes, some of which have letters; but not in 5 kg and 300 g
             is_text = not is_rare and len(odd_texts) > 3 and not _all_quantities(odd_texts)
-        problems = [quantity.odd[row] for row in odd]
-        is_mixed = any("decimal mark" in p for p in problems) or all(
-            "--dates" in p for p in problems
-        )
-        if is_text and not is_mixed:
+        marks = any("--decimal" in quantity.odd[row] for row in odd)
+        orders = all("--dates" in quantity.odd[row] for row in odd)
+        if is_text and not (marks or orders):  # Mixed ways of writing are no text.
             return None
         raise store.error(f"{quantity.odd[odd[0]]}, {OR_CATEGORICAL}", odd[0], k)
     return number_column(store, k, quantity, kept)

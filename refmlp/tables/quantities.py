@@ -45,9 +45,8 @@ def find_quantities(store: Store, positions: Collection[int]) -> dict[int, Quant
     for k, way in read_quantities(store, found, False).items():
         record, cells = found[k].record, store.cells[k]
         record["reading"]["way"] = way
-        if record["type"] == "date" and (
-            habits := date_habits(cells.sample(), found[k].values, way)
-        ):
+        is_date = record["type"] == "date"
+        if is_date and (habits := date_habits(cells.sample(), found[k].values, way)):
             record["reading"].update(habits)
             found[k] = Quantity(record)
             _read(found[k], cells, way)
