@@ -472,9 +472,13 @@ def category_key(text: str) -> str:
     return whole if is_whole else folded(text)
 
 
+def known_categories(step: Record) -> list[str]:
+    return list(step.get("categories", ())) + list(step.get("zeros", ()))
+
+
 def category_index(step: Record, text: str) -> Optional[int]:
     """Its place among the `categories` and then the `zeros`; or None, if there is an `other`."""
-    known, key = list(step["categories"]) + list(step.get("zeros", ())), category_key(text)
+    known, key = known_categories(step), category_key(text)
     if step.get("exact"):
         found = [known.index(text)] if text in known else []
     elif step.get("folded") or text in known:  # Folded categories are stored as their keys.

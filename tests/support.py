@@ -40,6 +40,19 @@ def need_program(name):
     return shutil.which(name) or skip(f"needs the program {name}")
 
 
+class Sklearn:
+    """scikit-learn's names, then NumPy's and pandas'. A test skips if it needs a missing one."""
+
+    PARTS = (
+        "neural_network preprocessing pipeline decomposition linear_model compose impute "
+        "model_selection"
+    )
+
+    def __getattr__(self, name):
+        modules = [*(f"sklearn.{part}" for part in self.PARTS.split()), "numpy", "pandas"]
+        return next(getattr(m, name) for m in map(need_module, modules) if hasattr(m, name))
+
+
 def draws(seed, count):
     rng = Rng(seed)
     return [(2.0 * rng.u01()) - 1.0 for _ in range(count)]

@@ -156,7 +156,6 @@ def long_table(tmp_path_factory):
     return folder, [[k, XS[k % 899], XS[k % 811] if k % 1000 else ""] for k in range(40_000)]
 
 
-@pytest.mark.sweep(after=1)
 def test_predict_keeps_the_order_and_the_counts(long_table):
     folder, rows = long_table
     data = write_csv(folder / "good.csv", "id,a,b", rows)

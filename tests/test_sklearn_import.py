@@ -1,7 +1,7 @@
 """from_sklearn against the real library."""
 
 import pytest
-from support import exported, need_module
+from support import Sklearn, exported, need_module
 
 import refmlp
 
@@ -11,34 +11,10 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.fixture
 def sk():
     """scikit-learn's names, and some data."""
-    need_module("sklearn")
-    import numpy as np
-    from sklearn import (
-        compose,
-        decomposition,
-        linear_model,
-        neural_network,
-        pipeline,
-        preprocessing,
-    )
-
-    class Peer:
-        X = np.random.default_rng(1).normal([0, 5, -3, 7], [1, 3, 0.2, 0], (60, 4))
-        fresh = np.random.default_rng(2).normal([0, 5, -3, 7], [3, 9, 1, 1], (30, 4))
-
-        def __getattr__(self, name):
-            modules = (
-                np,
-                neural_network,
-                preprocessing,
-                pipeline,
-                decomposition,
-                linear_model,
-                compose,
-            )
-            return next(getattr(module, name) for module in modules if hasattr(module, name))
-
-    return Peer()
+    sk = Sklearn()
+    sk.X = sk.random.default_rng(1).normal([0, 5, -3, 7], [1, 3, 0.2, 0], (60, 4))
+    sk.fresh = sk.random.default_rng(2).normal([0, 5, -3, 7], [3, 9, 1, 1], (30, 4))
+    return sk
 
 
 SMALL = {

@@ -5,7 +5,7 @@ import random
 
 import pytest
 from exports import expected, in_c, in_javascript
-from support import cli, need_module, ok
+from support import Sklearn, cli, ok
 
 import refmlp
 
@@ -15,14 +15,7 @@ SMALL = {"hidden_layer_sizes": (5,), "max_iter": 8, "random_state": 1, "learning
 NUMBERS, TEXTS = ["size", "price"], ["town", "kind"]
 
 
-class Peer:
-    def __getattr__(self, name):
-        parts = "neural_network preprocessing pipeline decomposition compose impute model_selection"
-        modules = [*(f"sklearn.{part}" for part in parts.split()), "numpy", "pandas"]
-        return next(getattr(m, name) for m in map(need_module, modules) if hasattr(m, name))
-
-
-sk = Peer()
+sk = Sklearn()
 
 
 def table(seed, unknown=False, gap=float("nan")):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
-from datetime import datetime, timedelta
 from typing import Any
 
 from .. import checks
@@ -17,6 +16,7 @@ from ..model.formats.loading import load
 from ..model.oddities import Tally
 from ..runtime import Record, cell_text, is_gap
 from ..spec.classifier import add_up
+from ..tables.habits import year_first
 from ..tables.known import read_known
 from ..tables.reader import open_table
 from . import options
@@ -102,5 +102,4 @@ def _bar_lines(bars: Bars, plus: str, above: Bars = (), below: Bars = ()) -> lis
 def _shown(column: Record, value: Any) -> str:
     if column["type"] != "date" or is_gap(value):
         return cell_text(value)
-    moment = str(datetime(1970, 1, 1) + timedelta(seconds=value))
-    return moment.removesuffix(" 00:00:00").removeprefix("1970-01-01 ")
+    return year_first(value).removesuffix(" 00:00:00").removeprefix("1970-01-01 ")

@@ -15,7 +15,7 @@ from ..model.formats.loading import load_saved
 from ..model.formats.others import Saved, as_model
 from ..model.model import Model
 from ..model.oddities import category_step
-from ..runtime import Record
+from ..runtime import Record, known_categories
 from ..spec.mlp import MinMax
 from . import options
 
@@ -70,8 +70,7 @@ def _summary(saved: Saved) -> dict[str, Any]:
 
 
 def _known(column: Record) -> list[str]:
-    step = category_step(column)
-    return sorted(filter(None, [*step.get("categories", ()), *step.get("zeros", ())]))
+    return sorted(filter(None, known_categories(category_step(column))))
 
 
 def _facts(model: Model) -> dict[str, str]:

@@ -36,6 +36,7 @@ TASKS = {
     "flags": "multilabel",
     "anomaly": "anomaly",
 }
+CLASSIFYING = ("classify", "multilabel")  # the tasks that have classes and probabilities
 PARTS = ("columns", "weights", "activations", "output", "precision", "training", "state", "layout")
 
 
@@ -98,7 +99,7 @@ class Model:
     @property
     def classes(self) -> list[Any]:
         """A classifier's labels, in the order of its probabilities."""
-        if self.task not in ("classify", "multilabel"):
+        if self.task not in CLASSIFYING:
             raise ValueError(f"only a classifier has probabilities; this one's task is {self.task}")
         return list(self.output.get("labels") or self.output["names"])
 

@@ -10,7 +10,7 @@ from math import inf
 from typing import Any
 
 from ..errors import TableError
-from ..runtime import Record, category_key, show
+from ..runtime import Record, category_key, known_categories, show
 from ..spec.classifier import add_up
 from ..tables.table import Row
 
@@ -33,7 +33,7 @@ def oddity_of(column: Record) -> Callable[[Any], str | None]:
     if column["type"] == "category":
         step = category_step(column)
         key = str if step.get("exact") else category_key
-        known = set(map(key, (*step.get("categories", ()), *step.get("zeros", ()))))
+        known = set(map(key, known_categories(step)))
         return lru_cache(4096)(
             lambda text: GAP if not text else UNSEEN if known and key(text) not in known else None
         )

@@ -101,8 +101,9 @@ def auc(scores: Floats, positive: Sequence[bool]) -> tuple[float, float] | None:
 
     above, below = places(own, others), places(others, own)
     # One row alone could have stood anywhere, and a uniform place has this deviation.
-    first, second = (standard_error(p) if p[1:] else sqrt(1.0 / 12.0) for p in (above, below))
-    first, second = first or 0.0, second or 0.0
+    first, second = (
+        sqrt(1.0 / 12.0) if e is None else e for e in map(standard_error, (above, below))
+    )
     return add_up(above, float) / len(above), sqrt(first * first + second * second)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from math import floor
 from typing import Any
 
@@ -24,8 +25,10 @@ def other_scales(unit: str, cells: Cells, values: Floats) -> Iterator[tuple[int,
     """Each row, from 0, whose number may be on another scale than the column's, and why."""
     if unit == "%":
         marked = sorted(abs(x) for text, x in zip(cells, values) if "%" in text and x == x)
+        if not marked or _middle(marked) < 5.0:
+            return
         for row, (text, x) in enumerate(zip(cells, values)):
-            if "%" not in text and 0.0 < abs(x) < 1.0 and marked and _middle(marked) >= 5.0:
+            if "%" not in text and 0.0 < abs(x) < 1.0:
                 yield row, f"{show(text)} is ambiguous among percentages; write it with its % sign"
     elif CASED.fullmatch(unit):
         letters = [(found := CASED_LETTER.search(text)) and found[0] for text in cells]
@@ -44,6 +47,11 @@ def date_habits(texts: Sequence[str], values: Floats, way: str | None) -> dict[s
         "first_year": not re.search("[0-9]{4}", " ".join(texts)) and _first_year(values),
     }
     return {key: value for key, value in habits.items() if value}
+
+
+def year_first(seconds: float) -> str:
+    """A date and time in a spelling that no habit or order can change."""
+    return str(datetime(1970, 1, 1) + timedelta(seconds=seconds))
 
 
 def habit_notes(reading: Record) -> Iterator[str]:

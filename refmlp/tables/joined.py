@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
 from itertools import compress
 
 from ..errors import TableError
 from ..runtime import DATE_ORDERS, show
 from .examples import kept_rows
+from .habits import year_first
 from .quantities import Quantity, find_quantities
 from .reader import open_table
 from .store import Blocks, Store, store_of
 from .table import FILE_STRIDE, Row, Spelling, Table
 
 SWAPPED_MARKS = str.maketrans(",.", ".,")
-EPOCH = datetime(1970, 1, 1)
 
 
 @contextmanager
@@ -88,8 +87,5 @@ def _agree_on_dates(column: Sequence[tuple[Part, int]]) -> None:
     # Beside dots with the month first, other dotted dates may only seem to have the day first.
     if len({r["way"] for r in readings}) > 1 and not any(r.get("dotted") for r in readings):
         for cells, quantity in dated:
-            texts = (
-                str(EPOCH + timedelta(seconds=x)) if x == x else text
-                for text, x in zip(cells, quantity.values)
-            )
+            texts = (year_first(x) if x == x else text for text, x in zip(cells, quantity.values))
             cells.blocks = Blocks(["\0".join(texts)])

@@ -5,19 +5,17 @@ from __future__ import annotations
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, takewhile
 from math import isnan
 
+from .labels import STATISTIC, SUMMARY
 from .quantities import Quantity
-from .store import LABELS, SUMMARY, Store
+from .store import Store
 
 MIN_ROWS = 5  # A sum of fewer can be there by chance, unless it is labelled.
 MAX_LABELLED = 10_000
 NEAR = 1e-3  # The figures may have been rounded since they were added up.
-STATISTIC = re.compile(
-    rf"({LABELS}|median|m(in|ax)(imum)?|std\.? ?(dev)?|st\.? ?dev|sd|count)[.:]?", re.IGNORECASE
-)
 
 
 def summary_rows(store: Store, quantities: Mapping[int, Quantity]) -> dict[int, str]:
@@ -59,12 +57,6 @@ def _statistics(store: Store) -> range:
         ):
             return range(count - len(labels), count)
     return range(0)
-
-
-def is_labelled(cells: Iterable[object]) -> bool:
-    """Whether a word such as "Total" stands among cells that should be numbers or dates. That is
-    all that can be told of a row in a stream."""
-    return any(isinstance(c, str) and c[:1].isalpha() and STATISTIC.fullmatch(c) for c in cells)
 
 
 def _is_label(text: str, count: int, last: int) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import TableError
 from ..runtime import Record, ambiguity, read_cell, readings
-from .summaries import is_labelled
+from .labels import is_labelled
 from .table import Row, Table
 from .ways import Evidence, conflict, evidence_of, order_notes, stored_way, way_of
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from ... import runtime
-from ...runtime import Record, Verdict, category_key, cell_text, nan
+from ...runtime import Record, Verdict, category_key, cell_text, known_categories, nan
 from ..encoders import width_of
 from .c_text import Constants, fields, number, string
 from .folding import category_steps, folding_of
@@ -35,6 +35,11 @@ def class_names(rule: Record) -> Sequence[str]:
     return [label if isinstance(label, str) else cell_text(label) for label in labels]
 
 
+def scored_columns(model: Record) -> Sequence[Record]:
+    """What each column adds to an anomaly's score, which is nothing under another rule."""
+    return model["output"].get("columns") or [{}] * len(model["columns"])
+
+
 class ModelConstants(Constants):
     def __init__(self, model: Record, prefix: str) -> None:
         super().__init__()
@@ -43,7 +48,7 @@ class ModelConstants(Constants):
     def whole(self) -> str:
         model, rule = self.model, self.model["output"]
         keys = [key for step in category_steps(model) for key in _keys(step) if key is not None]
-        scored = rule.get("columns") or [{}] * len(model["columns"])
+        scored = scored_columns(model)
         parts = {
             "columns": self.array("struct column", "columns", list(self._columns(scored))),
             "layers": self.array("struct layer", "layers", list(map(self._layer, model["layers"]))),
@@ -139,7 +144,7 @@ class ModelConstants(Constants):
         """No C string can spell a category that holds a NUL."""
         if "categories" not in step:
             return "NULL"
-        known = enumerate(zip((*step["categories"], *step.get("zeros", ())), _keys(step)))
+        known = enumerate(zip(known_categories(step), _keys(step)))
         entries = [
             f"{{{string(text)}, {'NULL' if key is None else string(key)}, {k}}}"
             for k, (text, key) in known
@@ -160,7 +165,7 @@ class ModelConstants(Constants):
 
 def _keys(step: Record) -> list[str | None]:
     """For each category, the folded text that also finds it, if there is one."""
-    known = [*step["categories"], *step.get("zeros", ())]
+    known = known_categories(step)
     keys = known if step.get("folded") else list(map(category_key, known))
     counts = Counter(keys)
     return [None if step.get("exact") or counts[key] > 1 else key for key in keys]

@@ -15,8 +15,7 @@ TEST_ROWS = 12
 
 
 def self_test_rows(model: Record) -> str:
-    """Each with the bits of its results and then its probabilities; or with none, if it is
-    refused."""
+    """Each with the bits of its results and then its probabilities. A refused row is left out."""
     rule, columns, constants = model["output"], model["columns"], Constants()
     history: list[Sequence[object]] = []
     cases = []

@@ -8,6 +8,7 @@ from typing import Any
 from ... import runtime
 from ...files import own_text
 from ...runtime import Floats, Record
+from ..model import CLASSIFYING, TASKS
 from .literals import literal, wrapped
 
 HEADER = """\
@@ -25,27 +26,27 @@ PROBABILITIES = """
 export const probabilities = (rows) => run(MODEL, rows, classProbabilities);
 export const classes = MODEL.output.labels ?? MODEL.output.names;
 """
-WORDS = ("MISSING", "GAPS", "NUMBER_GAPS", "MONTHS", "WEEKDAYS", "FILLERS", "ZONES")
+WORDS = ("MISSING", "GAPS", "NUMBER_GAPS", "MONTHS", "WEEKDAYS", "FILLERS", "ZONES", "FIRST_YEAR")
 
 
 def javascript_source(model: Record) -> str:
     words = {name: getattr(runtime, name) for name in WORDS}
     lists = {name: sorted(v) if isinstance(v, set) else v for name, v in words.items()}
-    classifies = model["output"]["rule"] in ("softmax", "binary", "flags")
+    classifies = TASKS[model["output"]["rule"]] in CLASSIFYING
     return "".join(
         [
             HEADER + "\n",
-            *(f"const {name} = {_words(value)};\n" for name, value in lists.items()),
+            *(f"const {name} = {_literal(value)};\n" for name, value in lists.items()),
             "\n" + own_text("model/exporters/templates/cells.mjs"),
             "\n" + own_text("model/exporters/templates/network.mjs"),
-            f"\nconst MODEL = {literal(model, _atom, _floats)};\n",
+            f"\nconst MODEL = {_literal(model)};\n",
             PREDICT,
             PROBABILITIES * classifies,
         ]
     )
 
 
-def _words(value: Any) -> str:
+def _literal(value: Any) -> str:
     return literal(value, _atom, _floats)
 
 

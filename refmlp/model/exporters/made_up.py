@@ -9,6 +9,7 @@ from typing import Any
 from ... import runtime
 from ...runtime import Record, nan
 from ...spec.rng import Rng
+from .c_constants import scored_columns
 
 TRIES = 50
 INVERSES = {"log": runtime.exp, "log1p": runtime.expm1, "exp": runtime.log, "expm1": runtime.log1p}
@@ -16,7 +17,7 @@ INVERSES = {"log": runtime.exp, "log1p": runtime.expm1, "exp": runtime.log, "exp
 
 def made_up_rows(model: Record, count: int) -> list[list[Any]]:
     """Of numbers, with dates as seconds, and texts. Each cell is one that the model takes."""
-    rng, scored = Rng(1), model["output"].get("columns") or [{}] * len(model["columns"])
+    rng, scored = Rng(1), scored_columns(model)
     return [
         [_cell(column, other, rng) for column, other in zip(model["columns"], scored)]
         for _ in range(count)

@@ -8,6 +8,7 @@ from typing import Any
 from ... import runtime
 from ...files import own_source, own_text
 from ...runtime import Floats, Record
+from ..model import CLASSIFYING, TASKS
 from .folding import category_steps, folding_of
 from .literals import literal, wrapped
 
@@ -33,7 +34,7 @@ def numbers(text):
 
 
 def python_source(model: Record) -> str:
-    classifies = model["output"]["rule"] in ("softmax", "binary", "flags")
+    classifies = TASKS[model["output"]["rule"]] in CLASSIFYING
     folds, marks = folding_of(
         _vocabulary(model), any(c["type"] == "date" for c in model["columns"])
     )
@@ -63,7 +64,7 @@ def _vocabulary(model: Record) -> Iterator[str]:
             yield from (*runtime.MONTHS, runtime.WEEKDAYS, *runtime.ZONES, *runtime.FILLERS)
             yield from ("a.m.", "p.m.", runtime.DIGITS, ":+-/.,'")
     for step in category_steps(model):
-        yield from map(runtime.category_key, (*step["categories"], *step.get("zeros", ())))
+        yield from map(runtime.category_key, runtime.known_categories(step))
 
 
 def _atom(value: Any) -> str:

@@ -124,7 +124,8 @@ def train_examples(whole: Examples, table: Table, request: Request, runtime: Run
     course = Course(examples, settings, parts["categorical"], start, runtime.execution.engine)
     notes = oddity_notes(start, examples) if start else []
     stored = {**parts, **settings.document()}
-    earlier = earlier_tables(start, _data(whole, start), stored) if start else []
+    data = _data(whole, start) if start else None  # An update keeps the old model's columns.
+    earlier = earlier_tables(start, data, stored) if start and data else []
     if seen := seen_rows(earlier, [*whole.inputs, *whole.targets], whole.row_numbers):
         notes.append(f"The old model was trained on {len(seen):,} of the rows; none is tested on.")
     learned, tested = learned_and_tested(course, seen)
@@ -158,7 +159,7 @@ def train_examples(whole: Examples, table: Table, request: Request, runtime: Run
         "recipe": recipe.VERSION,
         "settings": stored,
         "spelling": {k: v for k, v in asdict(table.spelling).items() if v != getattr(Spelling, k)},
-        "data": _data(whole, model),
+        "data": data or _data(whole, model),
         "from": model_document(start)["sha256"] if start else None,
         **({"earlier": earlier} if start else {}),
         "cut_at": cut_at,

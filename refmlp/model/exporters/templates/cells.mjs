@@ -146,7 +146,7 @@ function calendarDays(year, month, day, firstYear) {
 }
 
 /** Seconds since 1970, under each order of day, month and year that makes sense of the text. */
-function dateReadings(text, firstYear = 1969) {
+function dateReadings(text, firstYear = FIRST_YEAR) {
   let [tokens, seconds] = [dateTokens([...text].slice(0, 80).join("")), 0];
   const at = tokens.indexOf(":", 1) - 1;
   if (at >= 0) {
