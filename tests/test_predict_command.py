@@ -147,3 +147,13 @@ def test_another_order_of_dates_is_reported(dated):
 def test_fractions_in_place_of_percentages_are_refused(dated):
     assert "look like fractions" in refusal(dated([["1/7/2023", k / 20] for k in range(2, 12)]))
     ok(dated([["1/7/2023", k / 2] for k in range(2, 12)], "--strict"))
+
+
+def test_a_window_runs_on_past_a_row_of_totals(tmp_path):
+    rows, model = [[k * k % 17, k * 7 % 13] for k in range(60)], tmp_path / "window.json"
+    refmlp.train(rows, columns=["a", "b"], task="anomaly", window=4, epochs=1).save(model)
+    clean, summed = (
+        ok(cli("predict", model, write_csv(tmp_path / "t.csv", "a,b", some))).split()
+        for some in (rows[:10], [*rows[:5], ["Subtotal", 31], *rows[5:10]])
+    )
+    assert summed == [*clean[:6], ",,", *clean[6:]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby, islice, tee
+from itertools import chain, islice, tee
 from typing import Any
 
 from ..engine.pool import Execution
@@ -88,20 +88,14 @@ class Sheet:
     def row_lines(self, rows: Iterator[Row], reader: RowReader, tally: Tally) -> Iterator[str]:
         """A row of totals keeps its place, with no prediction."""
         header = self.header()
-        for is_example, alike in groupby(rows, reader.is_example):
-            own, again = tee(alike)
-            results: Iterator[Sequence[Any]] = (
-                [None] * (len(header) - len(self.kept)) for _ in own
-            )
-            if is_example:
-                results = self.model.results(
-                    tally(reader(own)), self.reader(), tally.source, self.engine
-                )
-            for found, (_, row) in zip(results, again):
-                cells = [*(cell_text(row[k]) for k in self.kept), *found] if self.kept else found
-                yield (
-                    json.dumps(dict(zip(header, cells))) + "\n" if self.as_json else csv_line(cells)
-                )
+        blank = [None] * (len(header) - len(self.kept))
+        marked, again = tee((row, reader.is_example(row)) for row in rows)
+        examples = reader(row for row, is_example in marked if is_example)
+        results = self.model.results(tally(examples), self.reader(), tally.source, self.engine)
+        for (_, row), is_example in again:
+            found = next(results) if is_example else blank
+            cells = [*(cell_text(row[k]) for k in self.kept), *found] if self.kept else found
+            yield json.dumps(dict(zip(header, cells))) + "\n" if self.as_json else csv_line(cells)
 
 
 def _block(
